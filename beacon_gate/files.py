@@ -1,0 +1,47 @@
+"""Files that only their owner may read, and bounded reads of the files that users bring."""
+
+import os
+import stat
+import tempfile
+from pathlib import Path
+
+
+def make_private_folder(folder: Path) -> None:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    mode = folder.stat().st_mode
+    if mode & stat.S_ISVTX:
+        raise PermissionError(f"{folder} is shared by all users. Choose a folder of its own.")
+    if mode & 0o077:
+        folder.chmod(0o700)
+
+
+def write_private(path: Path, content: bytes, *, replace: bool = False) -> None:
+    """Write a mode 0600 file durably, whole or not at all. Raise FileExistsError unless `replace`."""
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"The folder {path.parent} does not exist. Create it first.")
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    draft = Path(name)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(descriptor)
+        if replace:
+            draft.replace(path)
+        else:
+            path.hardlink_to(draft)
+    finally:
+        draft.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def read_bounded(path: Path, limit: int) -> bytes:
+    with path.open("rb") as file:
+        content = file.read(limit + 1)
+    if len(content) > limit:
+        raise OSError(f"{path} is larger than the limit of {limit:,} bytes. Is it the right file?")
+    return content

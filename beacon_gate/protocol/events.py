@@ -1,0 +1,47 @@
+"""A run's events and the hashes that chain them."""
+
+import hashlib
+from enum import StrEnum
+
+from typing_extensions import TypedDict
+
+from beacon_gate.protocol.canonical import jcs, jcs_digest
+from beacon_gate.protocol.strict_json import JsonObject
+
+GENESIS = "genesis"
+EVIDENCE_FORMAT = "beacon-gate-evidence/1"
+
+
+class EventType(StrEnum):
+    RUN_CREATED = "run.created"
+    RUN_STARTED = "run.started"
+    ACTION_PREPARED = "action.prepared"
+    PERMIT_ISSUED = "permit.issued"
+    PERMIT_DENIED = "permit.denied"
+    ACTION_COMMITTED = "action.committed"
+    ANSWERS_SUBMITTED = "answers.submitted"
+
+
+class Event(TypedDict):
+    run_id: str
+    seq: int
+    type: str
+    at_ms: int
+    data: JsonObject
+    prev_hash: str
+    hash: str
+
+
+def encode_event(unhashed: JsonObject) -> tuple[bytes, str]:
+    """The canonical bytes of an event's other six members, and the hash that the next event links to."""
+    body = jcs(unhashed)
+    return body, hashlib.sha256(body).hexdigest()
+
+
+def action_digest(action_id: str, run_id: str, action: str) -> str:
+    return jcs_digest({"action_id": action_id, "run_id": run_id, "action": action})
+
+
+def actor_hash(actor_id: str) -> str:
+    """The name under which an actor's deletion receipt is kept."""
+    return hashlib.sha256(actor_id.encode()).hexdigest()

@@ -1,0 +1,75 @@
+"""JSON that every parser reads the same way. Each function raises ValueError, saying what is wrong."""
+
+import json
+from typing import Any, NoReturn
+
+from beacon_gate.protocol.limits import JSON_DEPTH
+
+JsonObject = dict[str, Any]
+
+SAFE_INTEGER = 2**53 - 1
+_TOO_DEEP = f"it is nested deeper than {JSON_DEPTH} levels"
+
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> JsonObject:
+    members = dict(pairs)
+    if len(members) != len(pairs):
+        raise ValueError("an object has the same name twice")
+    return members
+
+
+def _safe_integer(text: str) -> int:
+    if len(text) > 17 or abs(int(text)) > SAFE_INTEGER:
+        raise ValueError("an integer is outside ±(2^53 - 1)")
+    return int(text)
+
+
+def _not_an_integer(_: str) -> NoReturn:
+    raise ValueError("a number is not an integer: it has a fraction or an exponent, or is not finite")
+
+
+_decode = json.JSONDecoder(
+    object_pairs_hook=_without_duplicates,
+    parse_int=_safe_integer,
+    parse_float=_not_an_integer,
+    parse_constant=_not_an_integer,
+).decode
+
+
+def parse_object(raw: bytes) -> JsonObject:
+    """Read a protocol message: a UTF-8 object of bounded depth whose numbers are safe integers."""
+    try:
+        text = raw.decode()
+        value = _decode(text)
+        # Only an escape can spell a surrogate, and only that many brackets can nest too deep.
+        if "\\u" in text or text.count("{") + text.count("[") > JSON_DEPTH:
+            _check(value, JSON_DEPTH)
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+    except UnicodeDecodeError:
+        raise ValueError("it is not UTF-8") from None
+    except UnicodeEncodeError:
+        raise ValueError("a string has a lone surrogate") from None
+    if not isinstance(value, dict):
+        raise ValueError("it is not a JSON object")
+    return value
+
+
+def parse_saved(raw: bytes) -> Any:
+    """Read JSON from a user's file, in whichever Unicode encoding their editor or shell saved it."""
+    try:
+        return json.loads(raw, object_pairs_hook=_without_duplicates)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    except UnicodeDecodeError:
+        raise ValueError("it is not Unicode text") from None
+
+
+def _check(value: Any, levels_left: int) -> None:
+    if isinstance(value, str):
+        value.encode()
+    elif isinstance(value, dict | list):
+        if not levels_left:
+            raise ValueError(_TOO_DEEP)
+        for member in [*value, *value.values()] if isinstance(value, dict) else value:
+            _check(member, levels_left - 1)

@@ -1,0 +1,86 @@
+"""What an operator can configure. Built once at the edge and passed down."""
+
+from pathlib import Path
+from typing import Annotated
+
+import platformdirs
+from pydantic import Field, IPvAnyNetwork, PositiveInt, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from beacon_gate.protocol.encoding import unb64url
+from beacon_gate.protocol.origin import parse_origin
+
+_PREFIX = "BEACON_GATE_"
+
+
+class SettingsError(Exception):
+    """A setting is wrong or missing. The message names it and the cure, and never repeats a secret."""
+
+
+class Settings(BaseSettings):
+    """Each field is read from `BEACON_GATE_<FIELD>` unless given; `database_url` from `DATABASE_URL`."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=_PREFIX,
+        env_ignore_empty=True,
+        frozen=True,
+        hide_input_in_errors=True,
+        validate_by_name=True,
+    )
+
+    data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("beacon-gate"))
+    public_url: str | None = None
+    database_url: SecretStr | None = Field(default=None, validation_alias="DATABASE_URL")
+    secrets_key: SecretStr | None = None
+    actor_rate: PositiveInt = 600
+    anonymous_rate: PositiveInt = 1200
+    trusted_proxies: Annotated[tuple[IPvAnyNetwork, ...], NoDecode] = ()
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().absolute()
+
+    @field_validator("public_url")
+    @classmethod
+    def _origin(cls, url: str | None) -> str | None:
+        return url and parse_origin(url)
+
+    @field_validator("database_url")
+    @classmethod
+    def _postgres(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not url.get_secret_value().startswith(("postgresql://", "postgres://")):
+            raise ValueError("it must start with postgresql://. Unset it to use SQLite in the data folder")
+        return url
+
+    @field_validator("secrets_key")
+    @classmethod
+    def _32_bytes(cls, key: SecretStr | None) -> SecretStr | None:
+        if key:
+            decode_secrets_key(key.get_secret_value())
+        return key
+
+    @field_validator("trusted_proxies", mode="before")
+    @classmethod
+    def _listed(cls, proxies: object) -> object:
+        return proxies.replace(",", " ").split() if isinstance(proxies, str) else proxies
+
+
+def load_settings() -> Settings:
+    """Read the environment, naming the variable at fault if one is."""
+    try:
+        return Settings()
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = str(first["loc"][0]).upper()
+        variable = field if field == "DATABASE_URL" else _PREFIX + field
+        raise SettingsError(f"{variable}: {first['msg'].removeprefix('Value error, ')}") from None
+
+
+def decode_secrets_key(text: str) -> bytes:
+    try:
+        return unb64url(text.strip().rstrip("="), size=32)
+    except ValueError:
+        raise ValueError(
+            "it must be 32 bytes in base64url. Make one with: openssl rand 32 | basenc --base64url"
+        ) from None
