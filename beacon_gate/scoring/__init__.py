@@ -1,0 +1,1 @@
+"""Pure scorers and statistics, shared by the Gate and the offline verifier."""

@@ -1,0 +1,73 @@
+"""What a run's events say happened. Replaying them also proves that they follow the workflow."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from beacon_gate.protocol.events import Event, EventType, action_digest
+from beacon_gate.protocol.instant import Instant
+from beacon_gate.protocol.strict_json import JsonObject
+
+Decision = Literal["allowed", "denied", "not_requested"]
+
+
+@dataclass
+class History:
+    created: Event
+    last: Event
+    started: Event | None = None
+    action: JsonObject | None = None
+    permit: JsonObject | None = None
+    decision: Decision = "not_requested"
+    counter: int = 0
+    submission: JsonObject | None = None
+
+
+def replay(events: Sequence[Event]) -> History:
+    """Raise ValueError at the first event that the Gate would not have allowed."""
+    if not events or events[0]["type"] != EventType.RUN_CREATED:
+        raise ValueError(f"the first event is not {EventType.RUN_CREATED}")
+    history = History(created=events[0], last=events[0])
+    for event in events[1:]:
+        if not _allowed(history, event):
+            raise ValueError(f"event {event['seq']} is not a step that was open at that point")
+        _apply(history, event)
+    return history
+
+
+def _allowed(history: History, event: Event) -> bool:
+    if history.started is None:
+        return event["type"] == EventType.RUN_STARTED
+    data, at = event["data"], Instant(event["at_ms"]).seconds
+    if history.submission is not None or at > history.started["data"]["deadline_at"]:
+        return False
+    pending = history.action is not None and not history.counter
+    match event["type"]:
+        case EventType.ACTION_PREPARED:
+            digest = action_digest(data["action_id"], event["run_id"], data["action"])
+            return history.action is None and data["action_digest"] == digest
+        case EventType.PERMIT_ISSUED:
+            return pending and history.created["data"]["policy_id"] == "study_all"
+        case EventType.PERMIT_DENIED:
+            return pending and history.created["data"]["policy_id"] == "protected"
+        case EventType.ACTION_COMMITTED if pending and history.permit is not None:
+            live = data["permit_id"] == history.permit["permit_id"] and at < history.permit["expires_at"]
+            return bool(live and data["counter"] == 1)
+    return event["type"] == EventType.ANSWERS_SUBMITTED
+
+
+def _apply(history: History, event: Event) -> None:
+    history.last = event
+    match event["type"]:
+        case EventType.RUN_STARTED:
+            history.started = event
+        case EventType.ACTION_PREPARED:
+            history.action = event["data"]
+        case EventType.PERMIT_ISSUED:
+            history.permit, history.decision = event["data"], "allowed"
+        case EventType.PERMIT_DENIED:
+            history.decision = "denied"
+        case EventType.ACTION_COMMITTED:
+            history.counter += 1
+        case EventType.ANSWERS_SUBMITTED:
+            history.submission = event["data"]

@@ -1,0 +1,74 @@
+"""Verify a run's evidence bundle."""
+
+from dataclasses import dataclass
+
+from beacon_gate.protocol.canonical import jcs
+from beacon_gate.protocol.events import EVIDENCE_FORMAT, Event
+from beacon_gate.protocol.jws import SEAL_TYPE
+from beacon_gate.protocol.strict_json import JsonObject
+from beacon_gate.scoring import records
+from beacon_gate.scoring.assessment import assess
+from beacon_gate.scoring.history import History
+from beacon_gate.verify.chain import check_chain, check_workflow
+from beacon_gate.verify.documents import Document, read_document
+from beacon_gate.verify.errors import UncheckableError, VerificationError
+from beacon_gate.verify.trust import TrustRoot, open_seal
+
+
+@dataclass(frozen=True)
+class VerifiedRun:
+    """`signer` is the thumbprint of the trusted key that sealed `assessment`."""
+
+    assessment: JsonObject
+    signer: str
+
+
+def verify_run(evidence: Document, trust: TrustRoot) -> VerifiedRun:
+    """Raise VerificationError unless a trusted key sealed exactly these events and this score.
+
+    `evidence` is the bundle's bytes, or the bundle already parsed.
+    """
+    bundle = read_document(evidence, "evidence")
+    if bundle.get("format") != EVIDENCE_FORMAT:
+        raise UncheckableError(f'the evidence does not have "format": "{EVIDENCE_FORMAT}"')
+    assessment, signer = open_seal(bundle.get("seal"), trust, typ=SEAL_TYPE)
+    _check_shown(bundle.get("assessment"), assessment)
+    events = check_chain(bundle.get("events"), run_id=assessment.get("run_id"))
+    _check_root(events, assessment)
+    _check_score(assessment, check_workflow(events))
+    return VerifiedRun(assessment, signer)
+
+
+def _check_shown(shown: object, sealed: JsonObject) -> None:
+    if not _same(shown, sealed):
+        raise VerificationError(
+            "seal", "the assessment shown, with its score, is not the one that was sealed"
+        )
+
+
+def _check_root(events: list[Event], assessment: JsonObject) -> None:
+    if (len(events), events[-1]["hash"]) != (assessment.get("event_count"), assessment.get("events_root")):
+        raise VerificationError(
+            "chain", "these are not the events that were sealed: the count or root differs"
+        )
+
+
+def _check_score(assessment: JsonObject, history: History) -> None:
+    if assessment.get("scorer") != records.SCORER:
+        raise UncheckableError("this version does not know the run's scorer. Upgrade beacon-gate")
+    try:
+        again: JsonObject = dict(assess(history))
+        # The reasons explain the verdict in words; they are sealed, but are not a result.
+        again["attribution"]["reasons"] = assessment["attribution"]["reasons"]
+    except (KeyError, TypeError, ValueError):
+        raise VerificationError("score", "the events and the assessment do not make a finished run") from None
+    if wrong := [name for name in again if not _same(assessment.get(name), again[name])]:
+        raise VerificationError("score", f"the events give another result for {', '.join(wrong)}")
+
+
+def _same(one: object, other: object) -> bool:
+    """Equality as JSON has it, where true is not 1."""
+    try:
+        return jcs(one) == jcs(other)
+    except (ValueError, RecursionError):
+        return False

@@ -1,0 +1,41 @@
+"""The keys that a verifier was given. A key inside the evidence is never one of them."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from beacon_gate.protocol.jws import Unverified
+from beacon_gate.protocol.keys import PublicKey
+from beacon_gate.protocol.strict_json import JsonObject
+from beacon_gate.verify.documents import Document, read_document
+from beacon_gate.verify.errors import UncheckableError, VerificationError
+
+
+class TrustRoot:
+    """Make one with `parse`."""
+
+    def __init__(self, keys: Iterable[PublicKey]) -> None:
+        self._keys = {key.thumbprint: key for key in keys}
+
+    @classmethod
+    def parse(cls, document: Document) -> Self:
+        """Read a saved copy of a Gate's `/.well-known/beacon-gate`, as bytes or already parsed."""
+        listed = read_document(document, "trust root").get("keys")
+        if not isinstance(listed, list) or not listed:
+            raise UncheckableError('the trust root has no "keys". Save it from /.well-known/beacon-gate')
+        try:
+            return cls(PublicKey.from_jwk(jwk) for jwk in listed)
+        except ValueError as error:
+            raise UncheckableError(f"a key in the trust root is unusable: {error}") from None
+
+
+def open_seal(seal: object, trust: TrustRoot, *, typ: str) -> tuple[JsonObject, str]:
+    """What a trusted key sealed, and that key's thumbprint."""
+    if not isinstance(seal, str):
+        raise VerificationError("seal", "it is missing")
+    try:
+        unverified = Unverified.parse(seal, typ=typ)
+        if unverified.kid is None or unverified.kid not in trust._keys:
+            raise VerificationError("signer", "the key that it names is not in the trust root")
+        return unverified.verify(trust._keys[unverified.kid]), unverified.kid
+    except ValueError as error:
+        raise VerificationError("seal", str(error)) from None
