@@ -1,0 +1,1 @@
+"""Connections, transactions and migrations. The only package that imports a database driver."""

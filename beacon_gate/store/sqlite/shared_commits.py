@@ -1,0 +1,119 @@
+"""Writes that arrive together share one transaction and one sync, and are all answered after it.
+
+The functions run on the event loop, where they take microseconds and never contend for the interpreter.
+Waiting for the lock and for the disk happens off it.
+"""
+
+import asyncio
+import sqlite3
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from beacon_gate.store.interface import LOCK_PATIENCE, QUEUE_LIMIT, CommitObserver, T, Tx, Unavailable
+from beacon_gate.store.sqlite.connection import SqliteTx, result_code, store_error
+
+BATCH_LIMIT = 128
+_LOCK_POLL = 0.001
+
+
+@dataclass(slots=True)
+class _Write:
+    fn: Callable[[Tx], Any]
+    long: bool
+    answer: asyncio.Future[Any]
+    result: Any = None
+    error: Exception | None = None
+
+
+class SharedCommits:
+    def __init__(self, db: sqlite3.Connection, on_commit: CommitObserver) -> None:
+        """`db` must never block on a lock."""
+        db.execute("PRAGMA temp_store = MEMORY")  # Savepoints journal the pages that they change.
+        self._db = db
+        self._tx = SqliteTx(db)
+        self._on_commit = on_commit
+        self._waiting: deque[_Write] = deque()
+        self._draining: asyncio.Task[None] | None = None
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="commit")
+
+    def check_capacity(self) -> None:
+        if len(self._waiting) >= QUEUE_LIMIT:
+            raise Unavailable("Too many transactions are waiting.")
+
+    def submit(self, fn: Callable[[Tx], T], *, long: bool) -> asyncio.Future[T]:
+        self.check_capacity()
+        loop = asyncio.get_running_loop()
+        write = _Write(fn, long, loop.create_future())
+        self._waiting.append(write)
+        if self._draining is None:
+            self._draining = loop.create_task(self._drain())
+        return write.answer
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        self._db.close()
+
+    async def _drain(self) -> None:
+        try:
+            while self._waiting:
+                await self._commit_batch()
+                # Replies go out and requests come in with the lock free, so other processes get their turn.
+                await asyncio.sleep(0)
+        finally:
+            self._draining = None
+
+    async def _commit_batch(self) -> None:
+        off_loop = asyncio.get_running_loop().run_in_executor
+        batch: list[_Write] = []
+        try:
+            await self._begin()
+            batch = self._take(BATCH_LIMIT)
+            for write in batch:
+                if write.long:
+                    await off_loop(self._thread, self._attempt, write)
+                else:
+                    self._attempt(write)
+            await off_loop(self._thread, self._db.commit)
+            self._on_commit(len(batch))
+        except Exception as error:
+            # Nothing in the batch is durable, so even a refusal in it may rest on a write that was undone.
+            batch = batch or self._take(QUEUE_LIMIT)
+            for write in batch:
+                write.error = store_error(error) or error
+            with suppress(sqlite3.Error):
+                self._db.rollback()
+        for write in batch:
+            if write.answer.cancelled():
+                continue
+            if write.error is None:
+                write.answer.set_result(write.result)
+            else:
+                write.answer.set_exception(write.error)
+
+    def _take(self, most: int) -> list[_Write]:
+        return [self._waiting.popleft() for _ in range(min(most, len(self._waiting)))]
+
+    async def _begin(self) -> None:
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + LOCK_PATIENCE
+        while True:
+            try:
+                self._tx.execute("BEGIN IMMEDIATE")
+                return
+            except sqlite3.OperationalError as error:
+                if result_code(error) != sqlite3.SQLITE_BUSY or clock() > deadline:
+                    raise
+            await asyncio.sleep(_LOCK_POLL)
+
+    def _attempt(self, write: _Write) -> None:
+        try:
+            with self._tx.savepoint():
+                write.result = write.fn(self._tx)
+        except Exception as error:
+            if store_error(error) or not self._db.in_transaction:
+                raise
+            write.error = error

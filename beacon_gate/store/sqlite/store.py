@@ -1,0 +1,72 @@
+"""The Store on one SQLite file, which any number of processes may share."""
+
+import asyncio
+import fcntl
+import os
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from beacon_gate.store.interface import LOCK_PATIENCE, CommitObserver, T, Tx, unobserved
+from beacon_gate.store.migrations import migrate, stored_version
+from beacon_gate.store.sqlite.connection import connect, transact, translated_errors
+from beacon_gate.store.sqlite.purge import purge
+from beacon_gate.store.sqlite.shared_commits import SharedCommits
+from beacon_gate.store.threads import Threads
+
+
+class SqliteStore:
+    def __init__(self, path: Path, on_commit: CommitObserver = unobserved) -> None:
+        self._path = path.absolute()
+        with _folder_lock(self._path.parent), translated_errors():
+            if not path.exists():
+                path.touch(mode=0o600)  # SQLite gives the log the mode of the database.
+            self.read_blocking(stored_version)
+            with closing(connect(self._path, patience=LOCK_PATIENCE)) as db:
+                db.execute("PRAGMA journal_mode = WAL")
+            migrate(self)
+            self._writes = SharedCommits(connect(self._path, patience=0), on_commit)
+            self._reader = connect(self._path, patience=0)
+        self._long_reads = Threads(2, "read")
+
+    def write(self, fn: Callable[[Tx], T], *, long: bool = False) -> asyncio.Future[T]:
+        return self._writes.submit(fn, long=long)
+
+    async def read(self, fn: Callable[[Tx], T], *, long: bool = False) -> T:
+        if long:
+            return await self._long_reads.run(lambda: self.read_blocking(fn))
+        with translated_errors():  # In WAL mode a reader waits for nobody.
+            return transact(self._reader, "BEGIN", fn)
+
+    def write_blocking(self, fn: Callable[[Tx], T]) -> T:
+        return self._on_own_connection("BEGIN IMMEDIATE", fn)
+
+    def read_blocking(self, fn: Callable[[Tx], T]) -> T:
+        return self._on_own_connection("BEGIN", fn)
+
+    def check_capacity(self) -> None:
+        self._writes.check_capacity()
+
+    def purge(self, *, only_if_small: bool = False) -> bool:
+        with translated_errors(), closing(connect(self._path, patience=0)) as db:
+            return purge(db, only_if_small=only_if_small)
+
+    def close(self) -> None:
+        self._long_reads.close()
+        self._reader.close()
+        self._writes.close()
+
+    def _on_own_connection(self, begin: str, fn: Callable[[Tx], T]) -> T:
+        with translated_errors(), closing(connect(self._path, patience=LOCK_PATIENCE)) as db:
+            return transact(db, begin, fn)
+
+
+@contextmanager
+def _folder_lock(folder: Path) -> Iterator[None]:
+    """Processes open the store one at a time, since SQLite does not wait its turn to switch on WAL."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
