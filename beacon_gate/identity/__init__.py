@@ -1,0 +1,1 @@
+"""Who is asking: invitations, challenges, actors, sessions, nonces and idempotency."""

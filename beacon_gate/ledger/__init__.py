@@ -1,0 +1,1 @@
+"""Hash chains, and the keys that seal them."""

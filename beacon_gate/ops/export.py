@@ -1,0 +1,93 @@
+"""Everything that the store holds about one actor."""
+
+import json
+from typing import Any
+
+from typing_extensions import TypedDict
+
+from beacon_gate.identity.actors import Actor
+from beacon_gate.identity.challenges import challenges_of
+from beacon_gate.protocol.challenge import Challenge
+from beacon_gate.protocol.encoding import b64url
+from beacon_gate.protocol.events import Event
+from beacon_gate.protocol.instant import Instant
+from beacon_gate.protocol.strict_json import JsonObject
+from beacon_gate.scoring.assessment import Assessment
+from beacon_gate.store.interface import Tx
+from beacon_gate.study.events import read_events
+from beacon_gate.study.runs import Run, RunSummary, runs_of
+from beacon_gate.study.sealing import unpack_seal
+
+
+class ActorSummary(TypedDict):
+    actor_id: str
+    key_thumbprint: str
+    public_key: dict[str, str]
+    study_id: str
+    cohort: str
+    participant: str
+    invitation_id: str
+    enrolled_at: int
+
+
+class ExportedRun(RunSummary):
+    events: list[Event]
+    assessment: Assessment | None
+    seal: str | None
+
+
+class ActorExport(TypedDict):
+    """Access tokens are stored only as hashes, which are left out."""
+
+    actor: ActorSummary
+    runs: list[ExportedRun]
+    sessions: list[JsonObject]
+    challenges: list[Challenge]
+    nonces: list[JsonObject]
+    idempotency_records: list[JsonObject]
+
+
+def summarise_actor(actor: Actor) -> ActorSummary:
+    return {
+        "actor_id": actor.id,
+        "key_thumbprint": actor.thumbprint,
+        "public_key": actor.key.jwk,
+        "study_id": actor.study_id,
+        "cohort": actor.cohort,
+        "participant": actor.participant,
+        "invitation_id": actor.invitation_id,
+        "enrolled_at": actor.enrolled_at,
+    }
+
+
+def export_actor(tx: Tx, actor: Actor, now: Instant) -> ActorExport:
+    def rows(table: str, columns: str) -> list[Any]:
+        return tx.all(f"SELECT {columns} FROM {table} WHERE actor_id = ? ORDER BY expires_at", actor.id)
+
+    return {
+        "actor": summarise_actor(actor),
+        "runs": [_export_run(tx, run, now) for run in runs_of(tx, actor)],
+        "sessions": [{"expires_at": expires_at} for (expires_at,) in rows("sessions", "expires_at")],
+        "challenges": challenges_of(tx, actor.thumbprint),
+        "nonces": [
+            {"nonce": b64url(nonce), "expires_at": expires_at}
+            for nonce, expires_at in rows("nonces", "nonce, expires_at")
+        ],
+        "idempotency_records": [
+            {
+                "idempotency_key": key,
+                "request_hash": b64url(request_hash),
+                "status": status,
+                "reply": json.loads(reply),
+                "expires_at": expires_at,
+            }
+            for key, request_hash, status, reply, expires_at in rows(
+                "idempotency_records", "idempotency_key, request_hash, status, reply, expires_at"
+            )
+        ],
+    }
+
+
+def _export_run(tx: Tx, run: Run, now: Instant) -> ExportedRun:
+    assessment = unpack_seal(run.seal)["assessment"] if run.seal else None
+    return {**run.summary(now), "events": read_events(tx, run.id), "assessment": assessment, "seal": run.seal}

@@ -1,0 +1,92 @@
+"""Opening a Gate: its data folder, store, secrets key and signing key."""
+
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from beacon_gate.files import make_private_folder, read_bounded, write_private
+from beacon_gate.ledger.keyring import load_signer, public_keys
+from beacon_gate.ledger.secrets_key import SecretsKey
+from beacon_gate.protocol.encoding import b64url
+from beacon_gate.protocol.instant import Clock, Instant
+from beacon_gate.protocol.jws import Signer
+from beacon_gate.settings import Settings, SettingsError, decode_secrets_key
+from beacon_gate.store.interface import CommitObserver, Store, StoreError, Tx, unobserved
+from beacon_gate.store.sqlite.store import SqliteStore
+from beacon_gate.study.studies import ensure_default_study
+
+DATABASE_FILE = "gate.sqlite3"
+SECRETS_KEY_FILE = "secrets.key"
+DEFAULT_ORIGIN = "http://127.0.0.1:8000"
+
+
+def system_clock() -> Instant:
+    return Instant(time.time_ns() // 1_000_000)
+
+
+@dataclass(frozen=True)
+class Gate:
+    origin: str
+    store: Store
+    signer: Signer
+    clock: Clock
+
+
+def open_gate(
+    settings: Settings, clock: Clock = system_clock, on_commit: CommitObserver = unobserved
+) -> Gate:
+    """Make whatever a first start needs. Any number of processes may do so at once."""
+    origin = settings.public_url or DEFAULT_ORIGIN
+    store = open_store(settings, create=True, on_commit=on_commit)
+    try:
+        secrets = secrets_key(settings, store)
+
+        def prepare(tx: Tx) -> Signer:
+            ensure_default_study(tx, clock())
+            tx.execute("UPDATE gate SET origin = ?", origin)
+            return load_signer(tx, secrets, clock())
+
+        return Gate(origin, store, store.write_blocking(prepare), clock)
+    except BaseException:
+        store.close()
+        raise
+
+
+def open_store(settings: Settings, *, create: bool = False, on_commit: CommitObserver = unobserved) -> Store:
+    path = settings.data_dir / DATABASE_FILE
+    if create:
+        make_private_folder(settings.data_dir)
+    elif not path.is_file():
+        raise StoreError(
+            f"There is no store in {settings.data_dir}. Is BEACON_GATE_DATA_DIR set as for `serve`?"
+        )
+    return SqliteStore(path, on_commit)
+
+
+def served_origin(tx: Tx, settings: Settings) -> str:
+    """Where participants find the Gate: as configured, or else where it last served."""
+    [(last,)] = tx.all("SELECT origin FROM gate")
+    return settings.public_url or last or DEFAULT_ORIGIN
+
+
+def secrets_key(settings: Settings, store: Store) -> SecretsKey:
+    if settings.secrets_key:
+        return SecretsKey(
+            decode_secrets_key(settings.secrets_key.get_secret_value()), "BEACON_GATE_SECRETS_KEY"
+        )
+    path = settings.data_dir / SECRETS_KEY_FILE
+    if not store.read_blocking(public_keys):
+        with suppress(FileExistsError):
+            write_private(path, f"{b64url(os.urandom(32))}\n".encode())
+    return read_secrets_key(path)
+
+
+def read_secrets_key(path: Path) -> SecretsKey:
+    try:
+        return SecretsKey(decode_secrets_key(read_bounded(path, 1024).decode()), str(path))
+    except (FileNotFoundError, ValueError):
+        raise SettingsError(
+            f"The store's secrets key is not in {path}. Put it back, or set BEACON_GATE_SECRETS_KEY to it."
+        ) from None

@@ -1,0 +1,66 @@
+"""Sweeping expired rows and purging erased ones. Every server process runs this; they need not agree."""
+
+import asyncio
+import logging
+
+from beacon_gate.identity.expiry import sweep_expired
+from beacon_gate.ops.erasure import purge_if_due
+from beacon_gate.ops.gate import Gate
+from beacon_gate.store.interface import StoreError
+
+SWEEP_INTERVAL = 60
+PURGE_INTERVAL = 30 * 60
+
+_log = logging.getLogger(__name__)
+
+
+class Housekeeper:
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+        self._purging = asyncio.Lock()
+        self._purges_begun = 0
+        self._purged = True
+        self._next_full_purge = 0
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(SWEEP_INTERVAL)
+            try:
+                await self.tidy()
+            except Exception:
+                _log.exception("Housekeeping failed. It will be tried again.")
+
+    async def tidy(self) -> None:
+        """Purging a large store pauses writes, so that waits its turn; one that fails is tried each time."""
+        gate = self._gate
+        now = gate.clock()
+        try:
+            while await gate.store.write(lambda tx: sweep_expired(tx, now)):
+                pass
+        except StoreError as error:
+            _log.warning("Expired rows were not swept: %s", error)
+        if now.seconds < self._next_full_purge:
+            await self.purge(only_if_small=True)
+        else:
+            await self.purge_in_full()
+
+    async def purge_in_full(self) -> None:
+        if await self.purge(only_if_small=False):
+            self._next_full_purge = self._gate.clock().seconds + PURGE_INTERVAL
+        else:
+            _log.warning("Erased rows are not yet purged: the store is busy. It will be tried again.")
+
+    async def purge(self, *, only_if_small: bool) -> bool:
+        """Whoever waits while a purge is running shares the next one."""
+        begun_before = self._purges_begun
+        async with self._purging:
+            if self._purges_begun == begun_before:
+                self._purges_begun += 1
+                try:
+                    self._purged = await asyncio.to_thread(
+                        purge_if_due, self._gate.store, only_if_small=only_if_small
+                    )
+                except StoreError as error:
+                    self._purged = False
+                    _log.warning("Erased rows were not purged: %s", error)
+            return self._purged
