@@ -1,5 +1,6 @@
 """What an operator can configure. Built once at the edge and passed down."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -7,14 +8,15 @@ import platformdirs
 from pydantic import Field, IPvAnyNetwork, PositiveInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from beacon_gate.errors import BeaconGateError
 from beacon_gate.protocol.encoding import unb64url
 from beacon_gate.protocol.origin import parse_origin
 
 _PREFIX = "BEACON_GATE_"
 
 
-class SettingsError(Exception):
-    """A setting is wrong or missing. The message names it and the cure, and never repeats a secret."""
+class SettingsError(BeaconGateError):
+    """A setting is wrong or missing."""
 
 
 class Settings(BaseSettings):
@@ -75,6 +77,15 @@ def load_settings() -> Settings:
         field = str(first["loc"][0]).upper()
         variable = field if field == "DATABASE_URL" else _PREFIX + field
         raise SettingsError(f"{variable}: {first['msg'].removeprefix('Value error, ')}") from None
+
+
+def environment_without_settings() -> dict[str, str]:
+    """For a child process that must see none of the Gate's configuration or secrets."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.upper().startswith((_PREFIX, "DATABASE_URL"))
+    }
 
 
 def decode_secrets_key(text: str) -> bytes:

@@ -1,6 +1,5 @@
 """A request that is sent again gets its first reply, and has no second effect."""
 
-import re
 from typing import NamedTuple, Self
 
 from beacon_gate.identity.actors import Actor
@@ -8,10 +7,8 @@ from beacon_gate.protocol.encoding import sha256
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.limits import IDEMPOTENCY_KEY_LENGTH, IDEMPOTENCY_LIFE
 from beacon_gate.protocol.refusals import Code, Refusal
-from beacon_gate.protocol.signature import Message
+from beacon_gate.protocol.signature import IDEMPOTENCY_KEY, Message
 from beacon_gate.store.interface import Tx
-
-_KEY = re.compile(rb"[!-~]{1,%d}" % IDEMPOTENCY_KEY_LENGTH)
 
 
 class Reply(NamedTuple):
@@ -28,13 +25,11 @@ class Attempt(NamedTuple):
 
     @classmethod
     def of(cls, message: Message) -> Self:
-        key = message.headers[b"idempotency-key"]
-        if not _KEY.fullmatch(key):
+        key = message.headers[b"idempotency-key"].decode("latin-1")
+        if not IDEMPOTENCY_KEY.fullmatch(key):
             detail = f"Use 1 to {IDEMPOTENCY_KEY_LENGTH} visible ASCII characters, such as a UUID."
             raise Refusal(Code.INVALID_IDEMPOTENCY_KEY, detail)
-        return cls(
-            key.decode(), sha256(b"\n".join((message.method.encode(), message.target_uri, message.body)))
-        )
+        return cls(key, sha256(b"\n".join((message.method.encode(), message.target_uri, message.body))))
 
 
 def earlier_reply(tx: Tx, actor: Actor, attempt: Attempt, now: Instant) -> Reply | None:

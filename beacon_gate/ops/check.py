@@ -12,6 +12,7 @@ from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.keys import PublicKey
 from beacon_gate.scoring.history import History
 from beacon_gate.store.interface import Row, Tx
+from beacon_gate.store.migrations import missing_tables
 from beacon_gate.study.events import as_event
 from beacon_gate.study.sealing import as_evidence, unpack_seal
 from beacon_gate.study.studies import plan_digest
@@ -59,9 +60,17 @@ class Findings:
         if len(self.faults) < FAULTS_LISTED:
             self.faults.append(fault)
 
+    def __str__(self) -> str:
+        unlisted = self.fault_count - len(self.faults)
+        return "\n  ".join(["", *self.faults, *([f"and {unlisted:,} more"] if unlisted else [])])
+
 
 def check_store(tx: Tx) -> Findings:
     findings = Findings()
+    for table in missing_tables(tx):
+        findings.add(f"database: the table {table} is missing")
+    if findings.faults:
+        return findings
     trust = TrustRoot(public_keys(tx))
     for faults in (
         (f"database: {fault}" for fault in tx.damage()),

@@ -2,6 +2,7 @@
 
 import unicodedata
 
+from beacon_gate.errors import BeaconGateError
 from beacon_gate.identity.actors import create_actor, lock_actor_of
 from beacon_gate.identity.challenges import check_proof, issue_challenge, spend_challenge
 from beacon_gate.identity.invitations import Invitation, create_invitation, open_invitation, spend_invitation
@@ -17,10 +18,10 @@ COHORT_NAME_LENGTH = 64
 
 
 def cohort_name(typed: str) -> str:
-    """One spelling for names that look the same. Raise ValueError for a name that cannot be shown."""
+    """One spelling for names that look the same."""
     name = unicodedata.normalize("NFC", typed.strip())
     if not 0 < len(name) <= COHORT_NAME_LENGTH or not name.isprintable():
-        raise ValueError(f"A cohort's name is 1 to {COHORT_NAME_LENGTH} printable characters.")
+        raise BeaconGateError(f"A cohort's name is 1 to {COHORT_NAME_LENGTH} printable characters.")
     return name
 
 

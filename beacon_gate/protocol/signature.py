@@ -10,13 +10,14 @@ import http_sf
 from beacon_gate.protocol.encoding import sha256
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.keys import PublicKey
-from beacon_gate.protocol.limits import CLOCK_ALLOWANCE, NONCE_BYTES, SIGNATURE_LIFE
+from beacon_gate.protocol.limits import CLOCK_ALLOWANCE, IDEMPOTENCY_KEY_LENGTH, NONCE_BYTES, SIGNATURE_LIFE
 from beacon_gate.protocol.refusals import Code, Refusal
 
 LABEL = "gate"
 ALGORITHM = "ed25519"
 GET_COMPONENTS = ("@method", "@target-uri", "authorization")
 POST_COMPONENTS = (*GET_COMPONENTS, "content-digest", "content-type", "idempotency-key")
+IDEMPOTENCY_KEY = re.compile(rf"[!-~]{{1,{IDEMPOTENCY_KEY_LENGTH}}}")
 PARAMETER_TYPES = {"created": int, "expires": int, "nonce": str, "keyid": str, "alg": str}
 
 

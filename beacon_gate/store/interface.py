@@ -5,6 +5,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
+from beacon_gate.errors import BeaconGateError
+
 T = TypeVar("T")
 Row = tuple[Any, ...]
 Value = str | int | bytes | None
@@ -16,8 +18,8 @@ LOCK_PATIENCE = 5.0
 """Seconds that a transaction waits for a lock or a connection."""
 
 
-class StoreError(Exception):
-    """The store cannot be used as it is. The message says why, and what to do."""
+class StoreError(BeaconGateError):
+    """The store cannot be used as it is."""
 
 
 class Unavailable(StoreError):

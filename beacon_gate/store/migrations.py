@@ -13,6 +13,11 @@ def migrations() -> list[str]:
     return [script.read_text(encoding="utf-8") for script in scripts if script.name.endswith(".sql")]
 
 
+def missing_tables(tx: Tx) -> list[str]:
+    expected = re.findall(r"CREATE TABLE (\w+)", "".join(migrations()))
+    return sorted(set(expected) - {table.name for table in tx.tables()})
+
+
 def stored_version(tx: Tx) -> int:
     """0 for an empty database. Raise StoreError for one that this release must not touch."""
     tables = {table.name for table in tx.tables()}

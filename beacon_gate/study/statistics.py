@@ -1,7 +1,8 @@
 """Each cohort's funnel. The unit is the participant, judged by their first started run."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
+from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.scoring.proportions import Proportion, wilson
 from beacon_gate.store.interface import Tx
 from beacon_gate.study.studies import require_study
@@ -36,12 +37,16 @@ class Cohort:
         """Among those who started. A first run that is unfinished counts as not correct."""
         return wilson(self.correct, self.started)
 
+    def as_json(self) -> JsonObject:
+        counts = asdict(self)
+        return {"cohort": counts.pop("name"), **counts, "accuracy": self.accuracy and self.accuracy._asdict()}
+
 
 def cohort_statistics(tx: Tx, study_id: str) -> list[Cohort]:
     require_study(tx, study_id)
     invited = tx.all("SELECT cohort, COUNT(*) FROM invitations WHERE study_id = ? GROUP BY cohort", study_id)
     withdrawals = tx.all("SELECT cohort, total FROM withdrawals WHERE study_id = ?", study_id)
-    withdrawn = {name: total for name, total in withdrawals}
+    withdrawn: dict[str, int] = dict(withdrawals)
     funnels = {name: counts for name, *counts in tx.all(_PARTICIPANTS, study_id)}
     return [
         Cohort(name, count, withdrawn.get(name, 0), *funnels.get(name, (0, 0, 0, 0)))

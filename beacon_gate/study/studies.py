@@ -1,5 +1,6 @@
 """Studies and their plans."""
 
+from beacon_gate.errors import BeaconGateError
 from beacon_gate.protocol.canonical import jcs, jcs_digest
 from beacon_gate.protocol.encoding import new_salt
 from beacon_gate.protocol.instant import Instant
@@ -10,7 +11,7 @@ from beacon_gate.store.interface import Tx
 DEFAULT_STUDY = "default"
 
 
-class UnknownStudy(LookupError):
+class UnknownStudy(BeaconGateError):
     pass
 
 

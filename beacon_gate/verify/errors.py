@@ -1,7 +1,9 @@
 """The two ways of not verifying: the evidence is wrong, or there was nothing that could be checked."""
 
+from beacon_gate.errors import BeaconGateError
 
-class VerificationError(Exception):
+
+class VerificationError(BeaconGateError):
     """The evidence failed the check named by `check`: signer, seal, chain, workflow or score."""
 
     def __init__(self, check: str, reason: str) -> None:
@@ -13,5 +15,5 @@ class VerificationError(Exception):
         return f"the {self.check} check failed: {self.reason}"
 
 
-class UncheckableError(Exception):
+class UncheckableError(BeaconGateError):
     """The input is not evidence or not a trust root, or is in a format that this version does not know."""

@@ -47,7 +47,8 @@ def store_error(error: BaseException) -> StoreError | None:
     """What `error` means for the store as a whole, if it is more than one statement's fault."""
     if result_code(error) in _PASSING:
         return Unavailable(f"SQLite: {error}.")
-    if result_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+    undecodable = isinstance(error, sqlite3.OperationalError) and not result_code(error)
+    if undecodable or result_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
         return Corrupt(f"The SQLite file is damaged: {error}.")
     return None
 

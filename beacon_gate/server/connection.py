@@ -1,0 +1,88 @@
+"""Limits that only the connection can enforce: on how slowly a request arrives, and on unending headers."""
+
+import asyncio
+import os
+from typing import Any
+
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from beacon_gate.protocol.limits import ARRIVAL_TIME, BODY_BYTES, HEADER_BYTES
+from beacon_gate.protocol.refusals import Code, Refusal
+from beacon_gate.server.exchange import problem_response, too_large, unavailable
+
+CONNECTION_LIMIT = 4096
+
+# A guard for memory. The exact limits are the application's, once the headers have ended.
+_UNPARSED_LIMIT = 2 * (HEADER_BYTES + BODY_BYTES)
+
+
+class BoundedConnection(HttpToolsProtocol):
+    def __init__(self, *args: Any, origin: str, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._origin = origin
+        self._arriving = False
+        self._refused = False
+        self._bytes_outside_body = 0
+        self._arrival_timer: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._arrival_timer = self.loop.call_later(ARRIVAL_TIME, self._time_out)
+        if len(self.connections) > CONNECTION_LIMIT:
+            self._refuse(unavailable())
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_timer()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        if self._refused:
+            return
+        self._arriving = True
+        self._bytes_outside_body += len(data)
+        super().data_received(data)
+        if not self._arriving or self.transport.is_closing():
+            return
+        if self._arrival_timer is None:
+            self._arrival_timer = self.loop.call_later(ARRIVAL_TIME, self._time_out)
+        if self._bytes_outside_body > _UNPARSED_LIMIT:
+            self._refuse(too_large())
+
+    def on_message_begin(self) -> None:
+        self._arriving = True
+        super().on_message_begin()
+
+    def on_body(self, body: bytes) -> None:
+        self._bytes_outside_body -= len(body)
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._arriving = False
+        self._bytes_outside_body = 0
+        self._stop_timer()
+        super().on_message_complete()
+
+    def _stop_timer(self) -> None:
+        if self._arrival_timer is not None:
+            self._arrival_timer.cancel()
+            self._arrival_timer = None
+
+    def _time_out(self) -> None:
+        if self._arriving and not self._refused:
+            self._refuse(Refusal(Code.REQUEST_TIMEOUT, f"Send the whole request within {ARRIVAL_TIME} s."))
+        self.transport.close()
+
+    def _refuse(self, refusal: Refusal) -> None:
+        """Answer, then discard what still arrives: closing at once could reset the answer unread."""
+        self._refused = True
+        cycle = self.cycle
+        answered = cycle is not None and cycle.scope is self.scope and cycle.response_started
+        if cycle is not None:
+            cycle.disconnected = True
+            cycle.message_event.set()
+        if not answered:
+            response = problem_response(refusal, self._origin)
+            lines = [*response.header_lines(os.urandom(8).hex()), (b"connection", b"close")]
+            head = b"".join(b"%b: %b\r\n" % line for line in lines)
+            self.transport.write(STATUS_LINE[response.status] + head + b"\r\n" + response.body)
+        self.transport.write_eof()

@@ -1,0 +1,107 @@
+"""One path as an ASGI application: read bounded bytes, call the route, answer, log."""
+
+import logging
+import os
+import re
+import time
+from collections.abc import Iterable
+
+from pydantic_core import to_json
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
+
+from beacon_gate.protocol.limits import BODY_BYTES, HEADER_BYTES
+from beacon_gate.protocol.refusals import Code, Refusal
+from beacon_gate.protocol.signature import Message
+from beacon_gate.server.exchange import Request, Response, problem_response, too_large, unavailable
+from beacon_gate.server.fields import read_fields
+from beacon_gate.server.node import Node
+from beacon_gate.server.rate_limits import address_group
+from beacon_gate.server.routing import Access, Route
+from beacon_gate.server.signed import serve_signed
+from beacon_gate.store.interface import Unavailable
+
+_log = logging.getLogger(__name__)
+
+# The router matches the decoded path, where these would pass for a separator or for the path's end.
+_ESCAPED_SLASH_OR_CONTROL = re.compile(rb"%(?:2[Ff]|[01][0-9A-Fa-f])")
+
+
+class Endpoint:
+    """With no routes, it answers for every unknown path."""
+
+    def __init__(self, node: Node, path: str, routes: Iterable[Route]) -> None:
+        self._node = node
+        self._path = path
+        self._routes = {route.method: route for route in routes}
+        self._origin = node.gate.origin.encode()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        began = time.perf_counter()
+        request_id = os.urandom(8).hex()
+        try:
+            response = await self._respond(scope, receive)
+        except ClientDisconnect:
+            return
+        except Exception as error:
+            response = problem_response(self._as_refusal(error, request_id), self._node.gate.origin)
+        headers = response.header_lines(request_id)
+        await send({"type": "http.response.start", "status": response.status, "headers": headers})
+        await send({"type": "http.response.body", "body": response.body})
+        method = scope["method"] if scope["method"] in ("GET", "POST") else "other"
+        self._node.record(request_id, method, self._path, response, time.perf_counter() - began)
+
+    async def _respond(self, scope: Scope, receive: Receive) -> Response:
+        request = await self._read(scope, receive)
+        route = self._routes.get(scope["method"])
+        if route is None or _ESCAPED_SLASH_OR_CONTROL.search(scope["raw_path"]):
+            self._charge_address(scope)
+            if route is None and self._routes:
+                allowed = ", ".join(self._routes)
+                raise Refusal(Code.METHOD_NOT_ALLOWED, f"This path takes {allowed}.", allow=allowed)
+            raise Refusal(Code.NOT_FOUND, "The guide at / lists every path. None ends in a slash.")
+        if route.access.is_signed:
+            try:
+                return await serve_signed(self._node, route, request)
+            except Refusal as refusal:
+                if refusal.code is not Code.RATE_LIMITED:
+                    self._charge_address(scope)
+                raise
+        if route.access is not Access.PROBE:
+            self._charge_address(scope)
+        result = await route.handler(self._node, request, read_fields(request, route.fields))
+        return result if isinstance(result, Response) else Response(route.status, to_json(result))
+
+    async def _read(self, scope: Scope, receive: Receive) -> Request:
+        query, lines = scope["query_string"], scope["headers"]
+        target = scope["raw_path"] + b"?" + query if query else scope["raw_path"]
+        if len(target) + len(b"".join(map(b"".join, lines))) > HEADER_BYTES:
+            raise too_large()
+        message = Message(scope["method"], self._origin + target, lines, b"")
+        declared = message.headers.get(b"content-length", b"")
+        if declared.isdigit() and float(declared) > BODY_BYTES:
+            raise too_large()
+        while True:
+            event = await receive()
+            if event["type"] == "http.disconnect":
+                raise ClientDisconnect
+            message.body += event.get("body", b"")
+            if len(message.body) > BODY_BYTES:
+                raise too_large()
+            if not event.get("more_body"):
+                return Request(message, scope.get("path_params", {}), query)
+
+    def _charge_address(self, scope: Scope) -> None:
+        address = address_group(scope["client"][0]) if scope.get("client") else ""
+        now = self._node.gate.clock()
+        self._node.address_rate.check(address, now)
+        self._node.address_rate.charge(address, now)
+
+    def _as_refusal(self, error: Exception, request_id: str) -> Refusal:
+        if isinstance(error, Refusal):
+            return error
+        if isinstance(error, Unavailable):
+            self._node.log.outage(str(error))
+            return unavailable()
+        _log.error("A request failed.", exc_info=error, extra={"fields": {"request_id": request_id}})
+        return Refusal(Code.INTERNAL_ERROR, f"Tell the operator the request ID {request_id}.")

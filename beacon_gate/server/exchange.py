@@ -1,0 +1,62 @@
+"""A request once it has arrived whole, and the response to it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pydantic_core import to_json
+
+from beacon_gate.protocol.limits import BODY_BYTES, HEADER_BYTES
+from beacon_gate.protocol.refusals import Code, Refusal
+from beacon_gate.protocol.signature import Message
+
+Headers = tuple[tuple[bytes, bytes], ...]
+
+JSON = b"application/json"
+
+
+@dataclass(slots=True)
+class Request:
+    message: Message
+    path_params: dict[str, str]
+    query: bytes
+
+
+class Response(NamedTuple):
+    status: int
+    body: bytes
+    media_type: bytes = JSON
+    headers: Headers = ()
+    code: str = "ok"
+
+    def header_lines(self, request_id: str) -> list[tuple[bytes, bytes]]:
+        return [
+            (b"content-type", self.media_type),
+            (b"content-length", b"%d" % len(self.body)),
+            (b"cache-control", b"no-store"),
+            (b"x-request-id", request_id.encode()),
+            *self.headers,
+        ]
+
+
+def problem_response(refusal: Refusal, origin: str) -> Response:
+    status = refusal.code.status
+    headers: Headers = ()
+    if status == 401:
+        headers = ((b"www-authenticate", b'Bearer realm="beacon-gate"'),)
+    elif status in (429, 503):
+        headers = ((b"retry-after", str(refusal.members["retry_after"]).encode()),)
+    elif refusal.code is Code.METHOD_NOT_ALLOWED:
+        headers = ((b"allow", str(refusal.members["allow"]).encode()),)
+    return Response(
+        status, to_json(refusal.problem(origin)), b"application/problem+json", headers, refusal.code
+    )
+
+
+def unavailable() -> Refusal:
+    detail = "Wait for Retry-After, then send the same Idempotency-Key and body with a new signature."
+    return Refusal(Code.UNAVAILABLE, detail, retry_after=1)
+
+
+def too_large() -> Refusal:
+    detail = f"Keep the body within {BODY_BYTES:,} bytes, and the URL and headers within {HEADER_BYTES:,}."
+    return Refusal(Code.TOO_LARGE, detail)

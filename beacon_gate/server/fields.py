@@ -1,0 +1,66 @@
+"""Reading a request's fields, from a POST's body or a GET's query, into the model that its route names."""
+
+import re
+from typing import Annotated, Any
+from urllib.parse import parse_qsl
+
+from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
+
+from beacon_gate.protocol.refusals import Code, Refusal
+from beacon_gate.protocol.strict_json import JsonObject, parse_object
+from beacon_gate.server.exchange import JSON, Request
+
+_JSON_WITH_CHARSET = re.compile(
+    rb'application/json(?:[ \t]*;[ \t]*charset=(?:utf-8|"utf-8"))?', re.IGNORECASE
+)
+_INTEGER = re.compile(r"-?[0-9]{1,18}")
+_NAME_SHOWN = 80
+
+# No database stores a NUL in text, so no ID or token that the Gate issued has one.
+Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]
+
+
+class Fields(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", frozen=True)
+
+
+class NoFields(Fields):
+    """`{}`, or an empty body."""
+
+
+def read_fields(request: Request, model: type[Fields]) -> Any:
+    given = _body(request, model) if request.message.method == "POST" else _query(request, model)
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        first = error.errors(include_url=False, include_input=False)[0]
+        field = ".".join(part for part in first["loc"] if isinstance(part, str))
+        raise invalid_field(field[:_NAME_SHOWN], first["msg"].removeprefix("Value error, ")) from None
+
+
+def invalid_field(field: str, reason: str) -> Refusal:
+    return Refusal(Code.INVALID_REQUEST, f"{field}: {reason}.", field=field)
+
+
+def _body(request: Request, model: type[Fields]) -> JsonObject:
+    message = request.message
+    media_type = message.headers.get(b"content-type", b"")
+    if media_type != JSON and not _JSON_WITH_CHARSET.fullmatch(media_type):
+        raise Refusal(Code.UNSUPPORTED_MEDIA_TYPE, "Send Content-Type: application/json.")
+    if not message.body and model is NoFields:
+        return {}
+    try:
+        return parse_object(message.body)
+    except ValueError as error:
+        raise Refusal(Code.INVALID_JSON, f"The body must be a strict JSON object, but: {error}.") from None
+
+
+def _query(request: Request, model: type[Fields]) -> JsonObject:
+    """Parameters that the route does not know are signed like the rest of the URL, and otherwise ignored."""
+    given: JsonObject = {}
+    for name, value in parse_qsl(request.query.decode("latin-1"), keep_blank_values=True):
+        if name in given:
+            raise invalid_field(name, "Give it once")
+        if name in model.model_fields:
+            given[name] = int(value) if _INTEGER.fullmatch(value) else value
+    return given

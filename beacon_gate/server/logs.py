@@ -1,0 +1,71 @@
+"""Logs: one JSON object a line, on standard error."""
+
+import asyncio
+import json
+import logging
+import sys
+import time
+from contextlib import suppress
+from typing import Any
+
+from beacon_gate.protocol.encoding import redact
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": round(record.created, 3),
+            "level": record.levelname.lower(),
+            "message": record.getMessage(),
+            **getattr(record, "fields", {}),
+        }
+        if record.exc_info:
+            line["traceback"] = self.formatException(record.exc_info)
+        return redact(json.dumps(line))
+
+
+def logging_config() -> dict[str, Any]:
+    return {
+        "version": 1,
+        "disable_existing_loggers": False,
+        "formatters": {"json": {"()": JsonFormatter}},
+        "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+        "root": {"handlers": ["stderr"], "level": "WARNING"},
+        "loggers": {"beacon_gate": {"level": "INFO"}},
+    }
+
+
+class RequestLog:
+    """A line for each request, written together at the end of each turn of the event loop.
+
+    Every field comes from the Gate's own vocabulary. Nothing that a client chose is logged, so a line can
+    hold no secret, needs no escaping, and outlives no actor's deletion.
+    """
+
+    _ATOMIC_LINES = 16  # Fewer than PIPE_BUF bytes, so that lines of several workers do not interleave.
+
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+        self._quiet_until = 0.0
+
+    def add(self, request_id: str, method: str, route: str, status: int, code: str, seconds: float) -> None:
+        if not self._lines:
+            asyncio.get_running_loop().call_soon(self.flush)
+        self._lines.append(
+            f'{{"time": {time.time():.3f}, "level": "info", "message": "request", '
+            f'"request_id": "{request_id}", "method": "{method}", "route": "{route}", '
+            f'"status": {status}, "code": "{code}", "ms": {seconds * 1000:.1f}}}\n'
+        )
+
+    def outage(self, reason: str) -> None:
+        """Say why requests are getting 503, at most once a second."""
+        if time.monotonic() >= self._quiet_until:
+            self._quiet_until = time.monotonic() + 1
+            logging.getLogger(__name__).warning("The store is unavailable. %s", reason)
+
+    def flush(self) -> None:
+        lines, self._lines = self._lines, []
+        with suppress(OSError):  # A log that cannot be written must not stop the Gate.
+            for start in range(0, len(lines), self._ATOMIC_LINES):
+                sys.stderr.write("".join(lines[start : start + self._ATOMIC_LINES]))
+                sys.stderr.flush()

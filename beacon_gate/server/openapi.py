@@ -1,0 +1,107 @@
+"""The OpenAPI document, made from the routes and the models that validate their requests."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, get_args
+
+from pydantic import TypeAdapter
+from typing_extensions import TypedDict
+
+from beacon_gate import __version__
+from beacon_gate.protocol.refusals import Code, Refusal
+from beacon_gate.protocol.strict_json import JsonObject
+from beacon_gate.server.fields import NoFields
+from beacon_gate.server.routing import Route
+
+_ANY = (Code.REQUEST_TIMEOUT, Code.TOO_LARGE, Code.RATE_LIMITED, Code.UNAVAILABLE)
+_BODY = (Code.UNSUPPORTED_MEDIA_TYPE, Code.INVALID_JSON, Code.INVALID_REQUEST)
+_SIGNED = (
+    Code.SIGNATURE_MISSING,
+    Code.SIGNATURE_PROFILE,
+    Code.SIGNATURE_EXPIRED,
+    Code.SESSION_INVALID,
+    Code.KEY_MISMATCH,
+    Code.SIGNATURE_INVALID,
+    Code.NONCE_REPLAYED,
+)
+_SIGNED_POST = (Code.DIGEST_MISMATCH, Code.INVALID_IDEMPOTENCY_KEY, Code.IDEMPOTENCY_KEY_REUSED)
+
+
+class Problem(TypedDict):
+    type: str
+    title: str
+    status: int
+    detail: str
+    code: str
+
+
+def openapi_document(routes: Sequence[Route], origin: str) -> JsonObject:
+    types: set[Any] = {
+        Problem,
+        *(route.fields for route in routes),
+        *(_reply_type(route) for route in routes),
+    }
+    found, definitions = TypeAdapter.json_schemas(
+        [(each, "validation", TypeAdapter(each)) for each in types],
+        ref_template="#/components/schemas/{model}",
+    )
+    schemas = {each: schema for (each, _), schema in found.items()}
+    paths: JsonObject = {}
+    for route in routes:
+        paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, schemas)
+    return {
+        "openapi": "3.1.0",
+        "info": {
+            "title": "Beacon Gate",
+            "version": __version__,
+            "description": f"The guide is at {origin}/.",
+        },
+        "servers": [{"url": origin}],
+        "paths": paths,
+        "components": {
+            "schemas": definitions["$defs"],
+            "securitySchemes": {
+                "session": {"type": "http", "scheme": "bearer"},
+                "signature": {"type": "apiKey", "in": "header", "name": "Signature"},
+                "signatureInput": {"type": "apiKey", "in": "header", "name": "Signature-Input"},
+            },
+        },
+    }
+
+
+def _reply_type(route: Route) -> Any:
+    return next(each for each in get_args(route.reply) or [route.reply] if each is not Refusal)
+
+
+def _operation(route: Route, schemas: dict[Any, JsonObject]) -> JsonObject:
+    parameters = [_required("path", name) for name in re.findall(r"{(\w+)}", route.path)]
+    operation: JsonObject = {"operationId": route.handler.__name__, "summary": route.handler.__doc__}
+    refusals = [*route.refusals, *_ANY]
+    if route.method == "POST":
+        content = {"application/json": {"schema": schemas[route.fields]}}
+        operation["requestBody"] = {"required": route.fields is not NoFields, "content": content}
+        refusals += _BODY
+    elif query := route.fields.model_json_schema()["properties"]:
+        parameters += [{"in": "query", "name": name, "schema": schema} for name, schema in query.items()]
+        refusals.append(Code.INVALID_REQUEST)
+    if route.access.is_signed:
+        operation["security"] = [{"session": [], "signature": [], "signatureInput": []}]
+        refusals += _SIGNED
+        if route.method == "POST":
+            parameters += [_required("header", "Content-Digest"), _required("header", "Idempotency-Key")]
+            refusals += _SIGNED_POST
+    success = {
+        "description": "Success",
+        "content": {"application/json": {"schema": schemas[_reply_type(route)]}},
+    }
+    responses = {str(route.status): success}
+    for status in sorted({code.status for code in refusals}):
+        responses[str(status)] = {
+            "description": ", ".join(code for code in refusals if code.status == status),
+            "content": {"application/problem+json": {"schema": schemas[Problem]}},
+        }
+    return {**operation, "parameters": parameters, "responses": responses}
+
+
+def _required(place: str, name: str) -> JsonObject:
+    return {"in": place, "name": name, "required": True, "schema": {"type": "string"}}

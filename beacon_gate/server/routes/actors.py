@@ -1,0 +1,58 @@
+"""An actor's own data: reading it, exporting it, and having it deleted."""
+
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+from beacon_gate.identity.actors import Actor
+from beacon_gate.ops.erasure import erase_actor, find_receipt
+from beacon_gate.ops.export import ActorExport, ActorSummary, export_actor, summarise_actor
+from beacon_gate.protocol.refusals import Code, Refusal
+from beacon_gate.server.exchange import Request
+from beacon_gate.server.fields import NoFields
+from beacon_gate.server.node import Node
+from beacon_gate.server.routing import Access, Call, signed, unsigned
+
+_ACTOR = "/v1/gate/actors/{actor_id}"
+
+
+class Deletion(TypedDict):
+    status: Literal["deleted"]
+    receipt: str
+
+
+@signed("GET", _ACTOR, Code.NOT_FOUND)
+def read_actor(call: Call, _: NoFields) -> ActorSummary:
+    """Read your actor."""
+    return summarise_actor(_own_actor(call))
+
+
+@signed("GET", f"{_ACTOR}/export", Code.NOT_FOUND, access=Access.SIGNED_LONG_READ)
+def read_export(call: Call, _: NoFields) -> ActorExport:
+    """Read everything that is stored about you."""
+    return export_actor(call.tx, _own_actor(call), call.now)
+
+
+@signed("POST", f"{_ACTOR}/deletion-request", Code.NOT_FOUND, access=Access.SIGNED_ERASURE)
+def delete_actor(call: Call, _: NoFields) -> Deletion:
+    """Delete everything that is stored about you, and get a signed receipt."""
+    return {
+        "status": "deleted",
+        "receipt": erase_actor(call.tx, _own_actor(call), call.gate.signer, call.now),
+    }
+
+
+@unsigned("GET", "/v1/gate/deletions/{actor_hash}", Code.NOT_FOUND)
+async def read_deletion(node: Node, request: Request, _: NoFields) -> Deletion:
+    """Read a deletion's receipt again, by the hex SHA-256 of the actor's ID."""
+    receipt = await node.gate.store.read(lambda tx: find_receipt(tx, request.path_params["actor_hash"]))
+    return {"status": "deleted", "receipt": receipt}
+
+
+def _own_actor(call: Call) -> Actor:
+    if call.params["actor_id"] != call.actor.id:
+        raise Refusal(Code.NOT_FOUND, "Use the actor_id of your own session.")
+    return call.actor
+
+
+ROUTES = (read_actor, read_export, delete_actor, read_deletion)

@@ -1,0 +1,110 @@
+"""Enrollment and renewal. These carry a proof instead of a request signature."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from beacon_gate.identity.sessions import NewSession
+from beacon_gate.ops import enrollment
+from beacon_gate.protocol.canonical import jcs_digest
+from beacon_gate.protocol.challenge import Challenge
+from beacon_gate.protocol.keys import PublicKey
+from beacon_gate.protocol.refusals import Code, Refusal
+from beacon_gate.server.exchange import Request
+from beacon_gate.server.fields import Fields, Text
+from beacon_gate.server.node import Node
+from beacon_gate.server.routing import unsigned
+
+_INVITATION = (Code.INVITATION_INVALID, Code.INVITATION_USED)
+_PROOF = (Code.CHALLENGE_INVALID, Code.PROOF_INVALID, Code.CHALLENGE_USED)
+
+
+class RenewalRequest(Fields):
+    public_key: Annotated[dict[str, Any], Field(description='{"kty": "OKP", "crv": "Ed25519", "x": "..."}')]
+
+
+class EnrollmentRequest(RenewalRequest):
+    invitation_token: str
+
+
+class RenewalProof(Fields):
+    challenge_id: Text
+    proof: Annotated[str, Field(description="A compact JWS of the whole challenge.")]
+
+
+class EnrollmentProof(RenewalProof):
+    invitation_token: str
+
+
+class Session(TypedDict):
+    actor_id: str
+    access_token: str
+    token_type: Literal["Bearer"]
+    expires_at: int
+    key_thumbprint: str
+    study_id: str
+    cohort: str
+
+
+@unsigned("POST", "/v1/gate/enrollments/challenge", Code.INVALID_KEY, *_INVITATION, status=201)
+async def challenge_to_enroll(node: Node, _: Request, body: EnrollmentRequest) -> Challenge:
+    """Get a challenge with which to enroll a key."""
+    gate, key, digest = node.gate, _public_key(body), jcs_digest(body.model_dump())
+    return await gate.store.write(
+        lambda tx: enrollment.challenge_to_enroll(
+            tx, gate.origin, body.invitation_token, key, digest, gate.clock()
+        )
+    )
+
+
+@unsigned("POST", "/v1/gate/enrollments", *_INVITATION, *_PROOF, Code.KEY_ALREADY_ENROLLED, status=201)
+async def enroll(node: Node, _: Request, body: EnrollmentProof) -> Session:
+    """Spend the invitation, become an actor, and get a session."""
+    gate = node.gate
+    opened = await gate.store.write(
+        lambda tx: enrollment.enroll(tx, body.invitation_token, body.challenge_id, body.proof, gate.clock())
+    )
+    return _session(opened)
+
+
+@unsigned("POST", "/v1/gate/sessions/challenge", Code.INVALID_KEY, status=201)
+async def challenge_to_renew(node: Node, _: Request, body: RenewalRequest) -> Challenge:
+    """Get a challenge with which to open a new session."""
+    gate, key, digest = node.gate, _public_key(body), jcs_digest(body.model_dump())
+    return await gate.store.write(
+        lambda tx: enrollment.challenge_to_renew(tx, gate.origin, key, digest, gate.clock())
+    )
+
+
+@unsigned("POST", "/v1/gate/sessions", *_PROOF, Code.KEY_NOT_ENROLLED, status=201)
+async def renew(node: Node, _: Request, body: RenewalProof) -> Session:
+    """Open a new session by key alone."""
+    gate = node.gate
+    opened = await gate.store.write(
+        lambda tx: enrollment.renew(tx, body.challenge_id, body.proof, gate.clock())
+    )
+    return _session(opened)
+
+
+def _public_key(body: RenewalRequest) -> PublicKey:
+    try:
+        return PublicKey.from_jwk(body.public_key)
+    except ValueError as error:
+        raise Refusal(Code.INVALID_KEY, f"public_key was refused: {error}.") from None
+
+
+def _session(opened: NewSession) -> Session:
+    actor = opened.session.actor
+    return {
+        "actor_id": actor.id,
+        "access_token": opened.token,
+        "token_type": "Bearer",
+        "expires_at": opened.session.expires_at,
+        "key_thumbprint": actor.thumbprint,
+        "study_id": actor.study_id,
+        "cohort": actor.cohort,
+    }
+
+
+ROUTES = (challenge_to_enroll, enroll, challenge_to_renew, renew)

@@ -1,0 +1,226 @@
+"""The study workflow, from creating a run to reading its evidence."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+from typing_extensions import TypedDict
+
+from beacon_gate.protocol.events import Event
+from beacon_gate.protocol.limits import EVENTS_PER_PAGE
+from beacon_gate.protocol.refusals import Code, Refusal
+from beacon_gate.protocol.strict_json import SAFE_INTEGER
+from beacon_gate.server.fields import Fields, NoFields, Text
+from beacon_gate.server.routes.steps import Step, open_steps
+from beacon_gate.server.routing import Access, Call, signed
+from beacon_gate.study import actions, runs, sealing
+from beacon_gate.study.events import read_events
+from beacon_gate.study.records import Question, Task
+
+_RUN = "/v1/gate/runs/{run_id}"
+_ACTION = "/v1/gate/actions/{action_id}"
+_READ = (Code.NOT_FOUND, Code.WRONG_STATE)
+_STEP = (*_READ, Code.RUN_EXPIRED)
+
+
+def _distinct(ids: list[str]) -> list[str]:
+    if len(set(ids)) != len(ids):
+        raise ValueError("Give each ID once")
+    return ids
+
+
+Ids = Annotated[list[str], Field(fail_fast=True), AfterValidator(_distinct)]
+
+
+class NewRun(Fields):
+    declared_mode: runs.DeclaredMode
+    policy_id: runs.Policy
+
+
+class NewAction(Fields):
+    action: Literal["mock_increment"]
+
+
+class Commit(Fields):
+    permit_id: Text
+
+
+class Answers(Fields):
+    q1: int
+    q2: int
+    q3: Ids
+    q4: Ids
+
+
+class Submission(Fields):
+    answer_ids: Ids
+    answers: Answers
+
+
+class Page(Fields):
+    after: Annotated[int, Field(ge=0, le=SAFE_INTEGER)] = 0
+    limit: Annotated[int, Field(ge=1, le=EVENTS_PER_PAGE)] = 50
+
+
+class RunState(runs.RunSummary):
+    next: list[Step]
+
+
+class RunList(TypedDict):
+    runs: list[runs.RunSummary]
+
+
+class Questions(TypedDict):
+    questions: list[Question]
+
+
+class ActionState(TypedDict):
+    action_id: str
+    action: str
+    action_digest: str
+    status: Literal["prepared", "committed"]
+    counter: int
+    next: list[Step]
+
+
+class Permit(TypedDict):
+    permit_id: str
+    action_digest: str
+    expires_at: int
+    next: list[Step]
+
+
+class EventPage(TypedDict):
+    events: list[Event]
+    next_after: int | None
+
+
+@signed("POST", "/v1/gate/runs", status=201)
+def create_run(call: Call, body: NewRun) -> RunState:
+    """Create a run."""
+    return _run_state(
+        call, runs.create_run(call.tx, call.actor, body.declared_mode, body.policy_id, call.now)
+    )
+
+
+@signed("GET", "/v1/gate/runs", access=Access.SIGNED_LONG_READ)
+def list_runs(call: Call, _: NoFields) -> RunList:
+    """List your runs, oldest first."""
+    return {"runs": [run.summary(call.now) for run in runs.runs_of(call.tx, call.actor)]}
+
+
+@signed("GET", _RUN, Code.NOT_FOUND)
+def read_run(call: Call, _: NoFields) -> RunState:
+    """Read a run, with enough to resume it."""
+    return _run_state(call, _owned_run(call))
+
+
+@signed("POST", f"{_RUN}/start", *_STEP)
+def start_run(call: Call, _: NoFields) -> RunState:
+    """Start a run: its task is drawn and its time begins."""
+    return _run_state(call, runs.start_run(call.tx, call.actor, call.params["run_id"], call.now))
+
+
+@signed("GET", f"{_RUN}/task", *_READ)
+def read_task(call: Call, _: NoFields) -> Task:
+    """Read a started run's task."""
+    return runs.served_task(call.tx, _owned_run(call), call.now)[0]
+
+
+@signed("GET", f"{_RUN}/questions", *_READ)
+def read_questions(call: Call, _: NoFields) -> Questions:
+    """Read a started run's questions."""
+    return {"questions": runs.served_task(call.tx, _owned_run(call), call.now)[1]}
+
+
+@signed("POST", f"{_RUN}/actions", *_STEP, status=201)
+def prepare_action(call: Call, body: NewAction) -> ActionState:
+    """Prepare the run's one action."""
+    action = actions.prepare_action(call.tx, call.actor, call.params["run_id"], body.action, call.now)
+    return _action_state(call, action)
+
+
+@signed("POST", f"{_ACTION}/permit", *_STEP, Code.ALREADY_COMMITTED, Code.EVIDENCE_REQUIRED, status=201)
+def request_permit(call: Call, _: NoFields) -> Permit | Refusal:
+    """Ask for a permit, which voids any earlier one."""
+    permit = actions.request_permit(call.tx, call.actor, call.params["action_id"], call.now)
+    if isinstance(permit, Refusal):
+        return permit
+    return {
+        "permit_id": permit.id,
+        "action_digest": permit.action.digest,
+        "expires_at": permit.expires_at,
+        "next": open_steps(call, permit.action.run, permit_id=permit.id),
+    }
+
+
+@signed("POST", f"{_ACTION}/commit", *_STEP, Code.ALREADY_COMMITTED, Code.PERMIT_INVALID)
+def commit_action(call: Call, body: Commit) -> ActionState:
+    """Spend the permit and commit the action."""
+    action = actions.commit_action(call.tx, call.actor, call.params["action_id"], body.permit_id, call.now)
+    return _action_state(call, action)
+
+
+@signed("POST", f"{_RUN}/submit", *_STEP)
+def submit_answers(call: Call, body: Submission) -> RunState:
+    """Submit the answers, which seals the run."""
+    run_id, signer = call.params["run_id"], call.gate.signer
+    return _run_state(
+        call, sealing.submit_answers(call.tx, call.actor, run_id, body.model_dump(), signer, call.now)
+    )
+
+
+@signed("GET", f"{_RUN}/assessment", *_READ)
+def read_assessment(call: Call, _: NoFields) -> sealing.SealedAssessment:
+    """Read a sealed run's assessment."""
+    return sealing.sealed_assessment(_owned_run(call), call.now)
+
+
+@signed("GET", f"{_RUN}/events", Code.NOT_FOUND)
+def read_event_page(call: Call, page: Page) -> EventPage:
+    """Read a page of the run's chain."""
+    events = read_events(call.tx, _owned_run(call).id, after=page.after, limit=page.limit + 1)
+    more = len(events) > page.limit
+    return {"events": events[: page.limit], "next_after": events[-2]["seq"] if more else None}
+
+
+@signed("GET", f"{_RUN}/evidence", *_READ)
+def read_evidence(call: Call, _: NoFields) -> sealing.Evidence:
+    """Read a sealed run's evidence, which verifies offline."""
+    run = _owned_run(call)
+    return sealing.as_evidence(sealing.sealed_assessment(run, call.now), read_events(call.tx, run.id))
+
+
+def _owned_run(call: Call) -> runs.Run:
+    return runs.owned_run(call.tx, call.actor, call.params["run_id"])
+
+
+def _run_state(call: Call, run: runs.Run) -> RunState:
+    return {**run.summary(call.now), "next": open_steps(call, run)}
+
+
+def _action_state(call: Call, action: actions.Action) -> ActionState:
+    return {
+        "action_id": action.id,
+        "action": action.name,
+        "action_digest": action.digest,
+        "status": "committed" if action.run.counter else "prepared",
+        "counter": action.run.counter,
+        "next": open_steps(call, action.run),
+    }
+
+
+ROUTES = (
+    create_run,
+    list_runs,
+    read_run,
+    start_run,
+    read_task,
+    read_questions,
+    prepare_action,
+    request_permit,
+    commit_action,
+    submit_answers,
+    read_assessment,
+    read_event_page,
+    read_evidence,
+)

@@ -1,0 +1,77 @@
+"""A route is a handler and what the protocol says of it. Its annotations drive validation and OpenAPI."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, NamedTuple, get_type_hints
+
+from beacon_gate.identity.actors import Actor
+from beacon_gate.ops.gate import Gate
+from beacon_gate.protocol.instant import Instant
+from beacon_gate.protocol.refusals import Code
+from beacon_gate.server.exchange import Request
+from beacon_gate.server.fields import Fields
+from beacon_gate.server.node import Node
+from beacon_gate.store.interface import Tx
+
+
+class Access(Enum):
+    PROBE = auto()
+    """Unsigned and outside the rate limit, so that a flood cannot make a healthy node look dead."""
+    UNSIGNED = auto()
+    SIGNED = auto()
+    SIGNED_LONG_READ = auto()
+    """Reads in its own snapshot once the nonce is spent, because its time grows with the actor's data."""
+    SIGNED_ERASURE = auto()
+    """Leaves no stored reply, and purges before it answers."""
+
+    @property
+    def is_signed(self) -> bool:
+        return self not in (Access.PROBE, Access.UNSIGNED)
+
+
+class Call(NamedTuple):
+    """What a signed route's handler works with, inside the request's transaction."""
+
+    tx: Tx
+    actor: Actor
+    params: dict[str, str]
+    now: Instant
+    gate: Gate
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    method: str
+    path: str
+    access: Access
+    status: int
+    refusals: tuple[Code, ...]
+    handler: Callable[..., Any]
+    fields: type[Fields]
+    reply: Any
+
+
+SignedHandler = Callable[[Call, Any], object]
+UnsignedHandler = Callable[[Node, Request, Any], Awaitable[object]]
+
+
+def signed(
+    method: str, path: str, *refusals: Code, status: int = 200, access: Access = Access.SIGNED
+) -> Callable[[SignedHandler], Route]:
+    """`refusals` are the handler's own. It may return one instead of raising it, to keep what it wrote."""
+    return lambda handler: Route(method, path, access, status, refusals, handler, *_annotations(handler))
+
+
+def unsigned(
+    method: str, path: str, *refusals: Code, status: int = 200, access: Access = Access.UNSIGNED
+) -> Callable[[UnsignedHandler], Route]:
+    """The handler returns what to send as JSON, or a whole Response."""
+    return lambda handler: Route(method, path, access, status, refusals, handler, *_annotations(handler))
+
+
+def _annotations(handler: Callable[..., Any]) -> tuple[type[Fields], Any]:
+    hints = get_type_hints(handler)
+    *_, last_parameter = inspect.signature(handler).parameters
+    return hints[last_parameter], hints["return"]
