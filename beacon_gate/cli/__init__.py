@@ -1,0 +1,59 @@
+"""The `beacon-gate` command: arguments in, text out. Each command imports what it needs when it runs."""
+
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from beacon_gate import __version__
+from beacon_gate.cli import database, evidence, operator, participant
+from beacon_gate.cli.output import printable
+from beacon_gate.errors import BeaconGateError
+
+app = typer.Typer(
+    help="Know which participant in a study did what, and prove it.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # They would print local variables, and so secrets.
+)
+app.add_typer(operator.app)
+app.add_typer(participant.app)
+app.add_typer(evidence.app)
+app.add_typer(database.app, name="db")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"beacon-gate {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    """Exit 0 when done, 1 when the answer is no, and 2 when there is no answer."""
+    from beacon_gate.protocol.encoding import redact
+
+    if any(redact(argument) != argument for argument in sys.argv[1:]):
+        _fail("Other users can see arguments, so a token must not be one. See `beacon-gate enroll --help`.")
+    try:
+        app(prog_name="beacon-gate")
+    except BeaconGateError as error:
+        from beacon_gate.client import Refused
+
+        _fail(str(error), 1 if isinstance(error, Refused) else 2)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+
+
+def _fail(message: str, status: int = 2) -> NoReturn:
+    print(f"Error: {printable(message)}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,82 @@
+"""A participant's files: the invitation, the key, and beside it a note of where that key is enrolled."""
+
+import getpass
+import json
+import os
+import re
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from beacon_gate.client import Key, Participant
+from beacon_gate.errors import BeaconGateError
+from beacon_gate.files import read_bounded, write_private
+from beacon_gate.protocol.strict_json import JsonObject, parse_saved
+
+_FILE_BYTES = 64 * 1024
+_INVITATION = re.compile(r"bgi_[A-Za-z0-9_-]+")
+
+
+def enroll_key(key_file: Path, url: str | None, invitation_file: Path | None) -> JsonObject:
+    source, text = _invitation_text(invitation_file)
+    tokens = set(_INVITATION.findall(text.decode(errors="replace")))
+    if len(tokens) != 1:
+        raise BeaconGateError(
+            f"{source} must hold one invitation (bgi_...) as UTF-8 text, and has {len(tokens)}."
+        )
+    url = url or _origin_in(text) or _read_note(key_file).get("origin")
+    if not url:
+        raise BeaconGateError("Give the Gate's address with --url.")
+    key = Key.load_or_create(key_file)
+    with Participant(url, key) as me:
+        enrolled = {"origin": me.origin, **me.enroll(tokens.pop())}
+    write_private(_note(key_file), f"{json.dumps(enrolled, indent=2)}\n".encode(), replace=True)
+    return enrolled
+
+
+def connect(key_file: Path, url: str | None) -> Participant:
+    if not key_file.exists():
+        raise BeaconGateError(
+            f"There is no key in {key_file}. Give yours with --key, or run `beacon-gate enroll`."
+        )
+    key, note = Key.load(key_file), _read_note(key_file)
+    url = url or note.get("origin")
+    if not url:
+        raise BeaconGateError(f"{key_file} was not enrolled here. Run `beacon-gate enroll`, or give --url.")
+    # A note outlives a key that was replaced, and would then speak of another actor.
+    actor_id = note.get("actor_id") if note.get("key_thumbprint") == key.thumbprint else None
+    return Participant(url, key, actor_id=actor_id)
+
+
+def _invitation_text(file: Path | None) -> tuple[str, bytes]:
+    if file and str(file) != "-":
+        return str(file), read_bounded(file, _FILE_BYTES)
+    if not file and (text := os.environ.get("BEACON_GATE_INVITATION")):
+        return "BEACON_GATE_INVITATION", os.fsencode(text)
+    if sys.stdin.isatty():
+        return "What you paste", getpass.getpass("Invitation (not shown): ").encode()
+    return "Standard input", sys.stdin.buffer.read(_FILE_BYTES)
+
+
+def _origin_in(invitation: bytes) -> str | None:
+    """The JSON that `invite` prints names its Gate."""
+    with suppress(ValueError):
+        match parse_saved(invitation):
+            case {"origin": str(origin)} | [{"origin": str(origin)}]:
+                return origin
+    return None
+
+
+def _note(key_file: Path) -> Path:
+    return key_file.with_name(f"{key_file.name}.gate.json")
+
+
+def _read_note(key_file: Path) -> JsonObject:
+    path = _note(key_file)
+    if not path.exists():
+        return {}
+    with suppress(ValueError):
+        match parse_saved(read_bounded(path, _FILE_BYTES)):
+            case {"origin": str(), "actor_id": str()} as note:
+                return dict(note)
+    raise BeaconGateError(f"{path} is not as `enroll` wrote it. Delete it, and give --url.")

@@ -1,0 +1,35 @@
+"""Commands for the store."""
+
+from contextlib import closing
+
+import typer
+
+from beacon_gate.cli.output import printable
+
+app = typer.Typer(help="Look after the store.", no_args_is_help=True)
+
+
+@app.command()
+def check() -> None:
+    """Recompute every chain, seal and counter.
+
+    Exits 0 if the store is sound, 1 if it is damaged, and 2 if it could not be checked.
+    """
+    from beacon_gate.ops.check import check_store
+    from beacon_gate.ops.gate import open_store
+    from beacon_gate.settings import load_settings
+    from beacon_gate.store.interface import Corrupt
+
+    try:
+        with closing(open_store(load_settings())) as store:
+            findings = store.read_blocking(check_store)
+    except Corrupt as error:
+        print(printable(f"DAMAGED: {error}"))
+        raise typer.Exit(1) from None
+    if findings.faults:
+        print(printable(f"DAMAGED:{findings}"))
+        raise typer.Exit(1)
+    counts = (
+        f"{findings.checked[name]:,} {name}" for name in ("actors", "runs", "events", "seals", "receipts")
+    )
+    print(f"Sound: {', '.join(counts)}.")

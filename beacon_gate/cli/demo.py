@@ -1,0 +1,127 @@
+"""A whole study in a few seconds: scripted participants, real keys, a real server."""
+
+import copy
+import random
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+
+import httpx2
+
+from beacon_gate.cli.output import print_assessment, print_cohorts
+from beacon_gate.cli.throwaway import throwaway_gate
+from beacon_gate.client import Key, Participant
+from beacon_gate.errors import BeaconGateError
+from beacon_gate.ops.enrollment import invite
+from beacon_gate.ops.gate import open_store, system_clock
+from beacon_gate.protocol.strict_json import JsonObject
+from beacon_gate.scoring.records import solve
+from beacon_gate.store.interface import Store
+from beacon_gate.study.statistics import cohort_statistics
+from beacon_gate.study.studies import DEFAULT_STUDY
+from beacon_gate.verify import TrustRoot, VerificationError, verify_receipt, verify_run
+
+_COHORT_SIZE = 12
+_COHORTS = (("scripted-careful", 0.9), ("scripted-hasty", 0.4))
+
+
+def run_demo() -> None:
+    sent: list[httpx2.Request] = []
+    with (
+        throwaway_gate() as settings,
+        closing(open_store(settings)) as store,
+        httpx2.Client(event_hooks={"request": [sent.append]}, trust_env=False, timeout=30) as http,
+    ):
+        origin = str(settings.public_url)
+        print(f"A throwaway Gate is serving at {origin}.")
+        trust = TrustRoot.parse(http.get(f"{origin}/.well-known/beacon-gate").content)
+
+        _heading("1. Two cohorts take the study. They are scripts, not people or AI agents.")
+        (first, evidence), *_, (last, _) = _take_study(
+            store, lambda: Participant(origin, Key.generate(), http=http)
+        )
+
+        _heading("2. A request cannot be replayed, and a retry counts once.")
+        _replay_and_retry(first, lambda: http.send(sent[-1]))
+
+        _heading("3. Each run ends in a sealed assessment.")
+        print_assessment(evidence["assessment"])
+        print(
+            "UNDETERMINED is a valid result: the Gate knows which key acted, not who held it."
+        )
+
+        _heading("4. Anyone can check the evidence offline.")
+        _verify_and_tamper(evidence, trust)
+
+        _heading("5. A participant withdraws.")
+        erased = verify_receipt(last.withdraw(), trust).erased
+        print(
+            f"Erased, by the signed receipt: {', '.join(f'{name} {count}' for name, count in erased.items())}."
+        )
+
+        _heading("6. The researcher's table, of scripted data.")
+        print_cohorts(store.read_blocking(lambda tx: cohort_statistics(tx, DEFAULT_STUDY)))
+
+    _heading("To run a real Gate:")
+    print("beacon-gate serve                    the protocol guide is then at http://127.0.0.1:8000/")
+    print("beacon-gate invite --cohort pilot    in another terminal")
+
+
+def _take_study(
+    store: Store, new_participant: Callable[[], Participant]
+) -> list[tuple[Participant, JsonObject]]:
+    rng, results = random.Random(0), []
+    for cohort, accuracy in _COHORTS:
+        invitations = store.write_blocking(
+            partial(invite, study_id=DEFAULT_STUDY, cohort=cohort, now=system_clock(), count=_COHORT_SIZE)
+        )
+        for invitation in invitations:
+            participant = new_participant()
+            participant.enroll(invitation.token)
+            answer = solve if rng.random() < accuracy else _miscount
+            results.append((participant, participant.participate(answer, declared_mode="script")))
+        print(
+            f"{cohort}: {len(invitations)} runs sealed, by scripts set to be right {accuracy:.0%} of the time."
+        )
+    return results
+
+
+def _miscount(task: JsonObject) -> JsonObject:
+    submission = solve(task)
+    submission["answers"]["q1"] += 1
+    return submission
+
+
+def _replay_and_retry(participant: Participant, send_last_again: Callable[[], httpx2.Response]) -> None:
+    post = partial(participant.request, "POST")
+    run = (
+        "/v1/gate/runs/"
+        + post("/v1/gate/runs", {"declared_mode": "script", "policy_id": "study_all"})["run_id"]
+    )
+    post(f"{run}/start")
+    action = "/v1/gate/actions/" + post(f"{run}/actions", {"action": "mock_increment"})["action_id"]
+    permit = {"permit_id": post(f"{action}/permit")["permit_id"]}
+    commit = partial(post, f"{action}/commit", permit, idempotency_key="the-commit")
+
+    print(f"Commit:                            counter {commit()['counter']}")
+    replay = send_last_again()
+    print(f"The same bytes again:              {replay.status_code} {replay.json().get('code')}")
+    print(f"Signed anew, same Idempotency-Key: {commit()['status']}, the first reply")
+    print(f"The run now:                       counter {participant.request('GET', run)['counter']}")
+
+
+def _verify_and_tamper(evidence: JsonObject, trust: TrustRoot) -> None:
+    verified = verify_run(evidence, trust)
+    print(f"As served:           verified, {verified.assessment['event_count']} events, scored again.")
+    tampered = copy.deepcopy(evidence)
+    tampered["events"][-1]["data"]["answers"]["q2"] += 1
+    try:
+        verify_run(tampered, trust)
+    except VerificationError as error:
+        print(f"One answer changed:  rejected, {error}.")
+    else:
+        raise BeaconGateError("Tampered evidence was accepted. This installation must not be trusted.")
+
+
+def _heading(text: str) -> None:
+    print(f"\n{text}\n{'-' * len(text)}", flush=True)

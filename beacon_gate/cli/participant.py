@@ -1,0 +1,150 @@
+"""Commands for a participant."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from beacon_gate.cli.output import print_assessment, print_json
+from beacon_gate.errors import BeaconGateError
+
+app = typer.Typer()
+
+_DEFAULT_KEY = Path("participant.jwk")
+
+KeyFile = Annotated[
+    Path, typer.Option("--key", metavar="FILE", envvar="BEACON_GATE_KEY_FILE", help="Your private key.")
+]
+Url = Annotated[
+    str | None,
+    typer.Option("--url", metavar="URL", envvar="BEACON_GATE_URL", help="The Gate. `enroll` remembers it."),
+]
+Mode = Literal["human", "agent", "human_with_agent", "script", "undisclosed"]
+
+
+@app.command()
+def keygen(key: KeyFile = _DEFAULT_KEY) -> None:
+    """Make a private key, and print its public JWK."""
+    from beacon_gate.client import Key
+
+    new = Key.generate()
+    try:
+        new.save(key)
+    except FileExistsError:
+        raise BeaconGateError(
+            f"{key} exists, and a key is never overwritten. Choose another --key."
+        ) from None
+    typer.echo(f"The private key is in {key}. Keep it out of prompts. This is the public key:", err=True)
+    print(json.dumps(new.public_jwk))
+
+
+@app.command()
+def enroll(
+    key: KeyFile = _DEFAULT_KEY,
+    url: Url = None,
+    invitation_file: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The token, or the JSON of `invite`. - is standard input."),
+    ] = None,
+) -> None:
+    """Enroll a key, making it if there is none.
+
+    The invitation comes from --invitation-file, else BEACON_GATE_INVITATION, else standard input.
+    """
+    from beacon_gate.cli.credentials import enroll_key
+
+    print_json(enroll_key(key, url, invitation_file))
+
+
+@app.command()
+def participate(
+    command: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[-- COMMAND...]", help="Reads the task as JSON and prints its answers as JSON."
+        ),
+    ] = None,
+    key: KeyFile = _DEFAULT_KEY,
+    url: Url = None,
+    mode: Annotated[Mode, typer.Option(help="Who you declare is answering.")] = "undisclosed",
+    policy: Annotated[
+        Literal["study_all", "protected"], typer.Option(help="The run's policy.")
+    ] = "study_all",
+    evidence: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save the run's evidence here.")
+    ] = None,
+) -> None:
+    """Take a run, or resume an unfinished one.
+
+    Asks at the terminal, or hands the task to COMMAND.
+    """
+    from functools import partial
+
+    from beacon_gate.cli.answering import ask_at_terminal, ask_command
+    from beacon_gate.cli.credentials import connect
+    from beacon_gate.files import write_private
+
+    if evidence and (evidence.exists() or not evidence.parent.is_dir()):
+        raise BeaconGateError(f"--evidence must name a new file in a folder that exists, unlike {evidence}.")
+    with connect(key, url) as me:
+        answer = partial(ask_command, command) if command else ask_at_terminal
+        bundle = me.participate(answer, declared_mode=mode, policy_id=policy)
+    print_assessment(bundle["assessment"])
+    if evidence:
+        write_private(evidence, f"{json.dumps(bundle, indent=2)}\n".encode())
+
+
+@app.command()
+def request(
+    method: Annotated[str, typer.Argument(metavar="METHOD", help="GET or POST.")],
+    path: Annotated[str, typer.Argument(metavar="PATH", help="Such as /v1/gate/runs, or a URL from `next`.")],
+    data: Annotated[
+        str | None,
+        typer.Option("--data", "-d", metavar="JSON", help="The body, or @FILE, or @- for standard input."),
+    ] = None,
+    idempotency_key: Annotated[str | None, typer.Option(metavar="KEY", help="By default a new one.")] = None,
+    key: KeyFile = _DEFAULT_KEY,
+    url: Url = None,
+) -> None:
+    """Make one signed call and print the reply.
+
+    A refusal is printed too, and exits 1.
+    """
+    from beacon_gate.cli.credentials import connect
+    from beacon_gate.client import Refused
+
+    body = None if data is None else _read_body(data)
+    with connect(key, url) as me:
+        try:
+            print_json(me.request(method, path, body, idempotency_key=idempotency_key))
+        except Refused as refused:
+            print_json(refused.problem)
+            raise typer.Exit(1) from None
+
+
+@app.command()
+def withdraw(
+    key: KeyFile = _DEFAULT_KEY,
+    url: Url = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+) -> None:
+    """Have all your data deleted, and print the receipt."""
+    from beacon_gate.cli.credentials import connect
+
+    with connect(key, url) as me:
+        if not yes:
+            question = f"Delete your actor and all its runs at {me.origin}, for good? (--yes skips this.)"
+            typer.confirm(question, abort=True, err=True)
+        print_json({"status": "deleted", "receipt": me.withdraw()})
+
+
+def _read_body(data: str) -> bytes:
+    from beacon_gate.files import read_bounded
+    from beacon_gate.protocol.limits import BODY_BYTES
+
+    if data == "@-":
+        return sys.stdin.buffer.read(BODY_BYTES + 1)
+    return read_bounded(Path(data[1:]), BODY_BYTES) if data.startswith("@") else os.fsencode(data)

@@ -1,0 +1,12 @@
+"""The participant's side: keys, enrollment, signed requests and retries.
+
+with Participant("https://gate.example", Key.load_or_create("participant.jwk")) as me:
+    me.enroll(os.environ["BEACON_GATE_INVITATION"])
+    evidence = me.participate(answer, declared_mode="agent")
+"""
+
+from beacon_gate.client.errors import ClientError, Refused, Unreachable
+from beacon_gate.client.keys import Key
+from beacon_gate.client.participant import Participant
+
+__all__ = ["ClientError", "Key", "Participant", "Refused", "Unreachable"]

@@ -1,0 +1,28 @@
+"""What can go wrong for a participant. No error holds a request, and so none holds a token."""
+
+from beacon_gate.errors import BeaconGateError
+from beacon_gate.protocol.encoding import redact
+from beacon_gate.protocol.strict_json import JsonObject
+
+
+class ClientError(BeaconGateError):
+    """Also raised itself: for an unusable key or URL, or a reply that must not be trusted."""
+
+
+class Unreachable(ClientError):
+    """No answer came in time. The last request may or may not have taken effect."""
+
+
+class Refused(ClientError):
+    """The Gate said no. `problem` is its whole problem document."""
+
+    def __init__(self, status: int, problem: JsonObject) -> None:
+        super().__init__(status, problem)
+        self.status = status
+        self.problem = problem
+        self.code = str(problem["code"])
+
+    def __str__(self) -> str:
+        return redact(
+            f"{self.problem.get('title')} ({self.status} {self.code}). {self.problem.get('detail')}"
+        )

@@ -1,0 +1,60 @@
+"""Proving a key to a Gate. A challenge is checked before it is signed, so the key signs nothing else."""
+
+from beacon_gate.client.channel import Channel
+from beacon_gate.client.errors import ClientError, Refused
+from beacon_gate.protocol.canonical import jcs_digest
+from beacon_gate.protocol.challenge import Purpose, proof_type
+from beacon_gate.protocol.jws import Signer
+from beacon_gate.protocol.keys import PrivateKey
+from beacon_gate.protocol.limits import CHALLENGE_LIFE, CLOCK_ALLOWANCE
+from beacon_gate.protocol.refusals import Code
+from beacon_gate.protocol.strict_json import JsonObject
+
+_RETRIES = 2
+
+
+def obtain_session(channel: Channel, key: PrivateKey, invitation: str | None) -> JsonObject:
+    """Enroll with `invitation` or, without one, renew."""
+    for _ in range(_RETRIES):
+        try:
+            return _prove(channel, key, invitation)
+        except Refused as refused:
+            # The reply was lost and the proof sent again, or an outage outlasted the challenge.
+            if refused.code not in (Code.CHALLENGE_USED, Code.CHALLENGE_INVALID):
+                raise
+    return _prove(channel, key, invitation)
+
+
+def _prove(channel: Channel, key: PrivateKey, invitation: str | None) -> JsonObject:
+    purpose: Purpose = "renew" if invitation is None else "enroll"
+    path = "/v1/gate/sessions" if invitation is None else "/v1/gate/enrollments"
+    token = {} if invitation is None else {"invitation_token": invitation}
+    request = {**token, "public_key": key.public.jwk}
+    challenge = channel.post(f"{path}/challenge", request)
+    expected = {
+        "origin": channel.origin,
+        "action": purpose,
+        "key_thumbprint": key.public.thumbprint,
+        "request_digest": jcs_digest(request),
+    }
+    _check_challenge(channel, challenge, expected)
+    proof = Signer(key).sign(challenge, typ=proof_type(purpose))
+    return channel.post(path, {**token, "challenge_id": challenge.get("challenge_id"), "proof": proof})
+
+
+def _check_challenge(channel: Channel, challenge: JsonObject, expected: dict[str, str]) -> None:
+    for name, right in expected.items():
+        if (found := challenge.get(name)) != right:
+            cure = " Use the Gate's public URL, as its operator gives it." if name == "origin" else ""
+            raise ClientError(
+                f"The challenge was not signed: its {name} is {found!r:.100}, not {right!r}.{cure}"
+            )
+    if not _is_live(challenge, channel.now()):
+        channel.correct_clock(channel.get("/.well-known/beacon-gate"))
+        if not _is_live(challenge, channel.now()):
+            raise ClientError("The challenge was not signed: its expires_at is past, or too far ahead.")
+
+
+def _is_live(challenge: JsonObject, now: float) -> bool:
+    expires_at = challenge.get("expires_at")
+    return isinstance(expires_at, int) and now < expires_at <= now + CHALLENGE_LIFE + CLOCK_ALLOWANCE
