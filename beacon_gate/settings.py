@@ -12,6 +12,8 @@ from beacon_gate.errors import BeaconGateError
 from beacon_gate.protocol.encoding import unb64url
 from beacon_gate.protocol.origin import parse_origin
 
+SECRETS_KEY_RECIPE = "Make one with: python3 -c 'import secrets; print(secrets.token_urlsafe(32))'"
+
 _PREFIX = "BEACON_GATE_"
 
 
@@ -92,6 +94,4 @@ def decode_secrets_key(text: str) -> bytes:
     try:
         return unb64url(text.strip().rstrip("="), size=32)
     except ValueError:
-        raise ValueError(
-            "it must be 32 bytes in base64url. Make one with: openssl rand 32 | basenc --base64url"
-        ) from None
+        raise ValueError(f"it must be 32 bytes in base64url. {SECRETS_KEY_RECIPE}") from None

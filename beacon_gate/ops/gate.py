@@ -12,7 +12,7 @@ from beacon_gate.ledger.secrets_key import SecretsKey
 from beacon_gate.protocol.encoding import b64url
 from beacon_gate.protocol.instant import Clock, Instant
 from beacon_gate.protocol.jws import Signer
-from beacon_gate.settings import Settings, SettingsError, decode_secrets_key
+from beacon_gate.settings import SECRETS_KEY_RECIPE, Settings, SettingsError, decode_secrets_key
 from beacon_gate.store.interface import CommitObserver, Store, StoreError, Tx, unobserved
 from beacon_gate.store.sqlite.store import SqliteStore
 from beacon_gate.study.studies import ensure_default_study
@@ -55,6 +55,8 @@ def open_gate(
 
 
 def open_store(settings: Settings, *, create: bool = False, on_commit: CommitObserver = unobserved) -> Store:
+    if settings.database_url:
+        return _open_postgres(settings.database_url.get_secret_value(), on_commit)
     path = settings.data_dir / DATABASE_FILE
     if create:
         make_private_folder(settings.data_dir)
@@ -65,16 +67,34 @@ def open_store(settings: Settings, *, create: bool = False, on_commit: CommitObs
     return SqliteStore(path, on_commit)
 
 
+def _open_postgres(url: str, on_commit: CommitObserver) -> Store:
+    try:
+        from beacon_gate.store.postgres.store import PostgresStore
+    except ImportError:
+        raise SettingsError(
+            "DATABASE_URL is set, but psycopg is missing. Install beacon-gate with its `postgres` extra."
+        ) from None
+    return PostgresStore(url, on_commit)
+
+
 def served_origin(tx: Tx, settings: Settings) -> str:
     """Where participants find the Gate: as configured, or else where it last served."""
     [(last,)] = tx.all("SELECT origin FROM gate")
     return settings.public_url or last or DEFAULT_ORIGIN
 
 
+def probe_store(tx: Tx) -> None:
+    tx.execute("UPDATE gate SET probes = probes + 1")
+
+
 def secrets_key(settings: Settings, store: Store) -> SecretsKey:
     if settings.secrets_key:
         return SecretsKey(
             decode_secrets_key(settings.secrets_key.get_secret_value()), "BEACON_GATE_SECRETS_KEY"
+        )
+    if settings.database_url:
+        raise SettingsError(
+            f"With PostgreSQL, set BEACON_GATE_SECRETS_KEY, the same on every node. {SECRETS_KEY_RECIPE}"
         )
     path = settings.data_dir / SECRETS_KEY_FILE
     if not store.read_blocking(public_keys):

@@ -77,7 +77,7 @@ class Store(Protocol):
     def write(self, fn: Callable[[Tx], T], *, long: bool = False) -> Awaitable[T]:
         """Return only once what `fn` wrote is durable."""
 
-    async def read(self, fn: Callable[[Tx], T], *, long: bool = False) -> T:
+    def read(self, fn: Callable[[Tx], T], *, long: bool = False) -> Awaitable[T]:
         """Run `fn` on one consistent snapshot."""
 
     def write_blocking(self, fn: Callable[[Tx], T]) -> T: ...

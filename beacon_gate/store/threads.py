@@ -1,10 +1,11 @@
 """Threads for blocking work, behind a bounded queue."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from beacon_gate.store.interface import QUEUE_LIMIT, T, Unavailable
+from beacon_gate.store.interface import LOCK_PATIENCE, QUEUE_LIMIT, T, Unavailable
 
 
 class Threads:
@@ -18,9 +19,16 @@ class Threads:
 
     async def run(self, work: Callable[[], T]) -> T:
         self.check_capacity()
+        deadline = time.monotonic() + LOCK_PATIENCE
+
+        def unless_overdue() -> T:
+            if time.monotonic() > deadline:
+                raise Unavailable("A transaction waited too long for its turn.")
+            return work()
+
         self._unfinished += 1
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._executor, work)
+            return await asyncio.get_running_loop().run_in_executor(self._executor, unless_overdue)
         finally:
             self._unfinished -= 1
 

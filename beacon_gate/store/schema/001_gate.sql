@@ -5,14 +5,15 @@ CREATE TABLE schema_versions (
     version BIGINT PRIMARY KEY
 );
 
--- One row. A purge is due while `purged` is behind `erased`.
+-- One row. A purge is due while `purged` is behind `erased`. `probes` gives readiness something to write.
 CREATE TABLE gate (
     id     BIGINT PRIMARY KEY CHECK (id = 1),
     origin TEXT,
-    erased BIGINT NOT NULL,
-    purged BIGINT NOT NULL
+    erased BIGINT NOT NULL DEFAULT 0,
+    purged BIGINT NOT NULL DEFAULT 0,
+    probes BIGINT NOT NULL DEFAULT 0
 );
-INSERT INTO gate (id, erased, purged) VALUES (1, 0, 0);
+INSERT INTO gate (id) VALUES (1);
 
 CREATE TABLE signing_keys (
     thumbprint     TEXT PRIMARY KEY,
