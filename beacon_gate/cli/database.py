@@ -1,12 +1,35 @@
 """Commands for the store."""
 
 from contextlib import closing
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
-from beacon_gate.cli.output import printable
+from beacon_gate.cli.output import print_table, printable
 
 app = typer.Typer(help="Look after the store.", no_args_is_help=True)
+
+
+@app.command()
+def migrate(
+    source: Annotated[
+        Path, typer.Option("--from", metavar="SQLITE_FILE", help="A data folder's gate.sqlite3.")
+    ],
+) -> None:
+    """Copy a SQLite store into the PostgreSQL of DATABASE_URL.
+
+    Adds only what is missing, all or nothing, and can be run again. Stop the SQLite server first.
+    """
+    from beacon_gate.ops.transfer import copy_sqlite_store
+    from beacon_gate.settings import load_settings
+
+    added = copy_sqlite_store(source, load_settings())
+    if changed := [(table, f"{count:,}") for table, count in added.items() if count]:
+        print_table(("table", "rows added"), changed)
+    else:
+        print("Nothing was missing.")
+    print("Every chain, seal and counter in PostgreSQL was checked, and is sound.")
 
 
 @app.command()

@@ -46,18 +46,14 @@ def run_demo() -> None:
 
         _heading("3. Each run ends in a sealed assessment.")
         print_assessment(evidence["assessment"])
-        print(
-            "UNDETERMINED is a valid result: the Gate knows which key acted, not who held it."
-        )
+        print("UNDETERMINED is a valid result: the Gate knows which key acted, not who held it.")
 
         _heading("4. Anyone can check the evidence offline.")
         _verify_and_tamper(evidence, trust)
 
         _heading("5. A participant withdraws.")
         erased = verify_receipt(last.withdraw(), trust).erased
-        print(
-            f"Erased, by the signed receipt: {', '.join(f'{name} {count}' for name, count in erased.items())}."
-        )
+        print("Erased, by the signed receipt:", ", ".join(f"{name} {rows}" for name, rows in erased.items()))
 
         _heading("6. The researcher's table, of scripted data.")
         print_cohorts(store.read_blocking(lambda tx: cohort_statistics(tx, DEFAULT_STUDY)))
@@ -80,9 +76,7 @@ def _take_study(
             participant.enroll(invitation.token)
             answer = solve if rng.random() < accuracy else _miscount
             results.append((participant, participant.participate(answer, declared_mode="script")))
-        print(
-            f"{cohort}: {len(invitations)} runs sealed, by scripts set to be right {accuracy:.0%} of the time."
-        )
+        print(f"{cohort}: {len(invitations)} runs sealed, each set to be right with chance {accuracy:.0%}.")
     return results
 
 

@@ -34,6 +34,10 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free port.")] = 8000,
     workers: Annotated[int, typer.Option(min=1, max=64, help="How many processes serve.")] = 1,
+    metrics_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Serve Prometheus metrics on this port too.")
+    ] = None,
+    metrics_host: Annotated[str, typer.Option(help="The address for metrics.")] = "127.0.0.1",
 ) -> None:
     """Serve the Gate.
 
@@ -42,7 +46,9 @@ def serve(
     from beacon_gate.server.serve import serve
     from beacon_gate.settings import load_settings
 
-    serve(load_settings(), host, port, workers)
+    serve(
+        load_settings(), host, port, workers, None if metrics_port is None else (metrics_host, metrics_port)
+    )
 
 
 @app.command()

@@ -9,7 +9,6 @@ from starlette import routing
 from starlette.types import ASGIApp
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from beacon_gate.ops.gate import open_gate
 from beacon_gate.server.endpoint import Endpoint
 from beacon_gate.server.guide import guide_routes
 from beacon_gate.server.node import Node
@@ -22,8 +21,7 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
 
     Set `public_url` unless you serve at http://127.0.0.1:8000, and run the application's lifespan.
     """
-    settings = settings or load_settings()
-    return node_app(Node(open_gate(settings), settings))
+    return node_app(Node(settings or load_settings()))
 
 
 def node_app(node: Node) -> ASGIApp:

@@ -10,6 +10,8 @@ from typing import Any
 
 from beacon_gate.protocol.encoding import redact
 
+_log = logging.getLogger(__name__)
+
 
 class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
@@ -49,6 +51,8 @@ class RequestLog:
         self._quiet_until = 0.0
 
     def add(self, request_id: str, method: str, route: str, status: int, code: str, seconds: float) -> None:
+        if not _log.isEnabledFor(logging.INFO):
+            return
         if not self._lines:
             asyncio.get_running_loop().call_soon(self.flush)
         self._lines.append(
@@ -61,7 +65,7 @@ class RequestLog:
         """Say why requests are getting 503, at most once a second."""
         if time.monotonic() >= self._quiet_until:
             self._quiet_until = time.monotonic() + 1
-            logging.getLogger(__name__).warning("The store is unavailable. %s", reason)
+            _log.warning("The store is unavailable. %s", reason)
 
     def flush(self) -> None:
         lines, self._lines = self._lines, []

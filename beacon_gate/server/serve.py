@@ -6,7 +6,7 @@ import resource
 import signal
 import socket
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, cast
 
@@ -17,9 +17,11 @@ from uvicorn.supervisors import Multiprocess
 from beacon_gate.ops.gate import open_gate
 from beacon_gate.protocol.limits import ARRIVAL_TIME
 from beacon_gate.protocol.origin import bracketed, parse_origin
-from beacon_gate.server.app import create_app
+from beacon_gate.server.app import node_app
 from beacon_gate.server.connection import CONNECTION_LIMIT, BoundedConnection
 from beacon_gate.server.logs import logging_config
+from beacon_gate.server.metrics import Metrics, metrics_listener, workers_registry
+from beacon_gate.server.node import Node
 from beacon_gate.settings import Settings, SettingsError
 
 KEEP_ALIVE = 30
@@ -27,26 +29,43 @@ KEEP_ALIVE = 30
 _log = logging.getLogger(__name__)
 
 
-def serve(settings: Settings, host: str, port: int, workers: int) -> None:
+def serve(settings: Settings, host: str, port: int, workers: int, metrics_at: tuple[str, int] | None) -> None:
     """Serve until SIGTERM or SIGINT, then finish the requests under way."""
     logging.config.dictConfig(logging_config())
     _allow_enough_files()
-    with listen(host, port) as listener:
+    with ExitStack() as stack:
+        listener = stack.enter_context(listen(host, port))
         address = f"http://{bracketed(host)}:{listener.getsockname()[1]}"
         origin = settings.public_url or _default_origin(address)
         settings = settings.model_copy(update={"public_url": origin})
-        open_gate(settings).store.close()  # A fault in the settings or the store is told once, plainly.
-        config = uvicorn_config(partial(create_app, settings), origin, workers)
-        # uvicorn raises the signal again once it has shut down. That is a clean exit, not a death.
-        signal.signal(signal.SIGTERM, lambda *_: None)
         fields = {"origin": origin, "listening": address, "workers": workers}
-        _log.info("Serving. The protocol guide is at %s/", origin, extra={"fields": fields})
+
+        metrics = Metrics() if metrics_at else None
+        if metrics and metrics_at:
+            registry = metrics.registry if workers == 1 else stack.enter_context(workers_registry())
+            fields["metrics"] = stack.enter_context(metrics_listener(registry, *metrics_at))
+
         if workers == 1:
-            with suppress(KeyboardInterrupt):
-                uvicorn.Server(config).run([listener])
+            app = node_app(Node(settings, metrics))
+            run = partial(uvicorn.Server(uvicorn_config(lambda: app, origin)).run, [listener])
         else:
-            Multiprocess(config, [listener]).run()
-        _log.info("Stopped.")
+            open_gate(settings).store.close()  # A fault in the settings or the store is told once, plainly.
+            config = uvicorn_config(partial(_worker_app, settings, measured=bool(metrics)), origin, workers)
+            run = partial(_supervise, config, listener)
+        # uvicorn raises the signal again once it has shut down. Either one is then a clean exit.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with suppress(KeyboardInterrupt):
+            _log.info("Serving. The protocol guide is at %s/", origin, extra={"fields": fields})
+            run()
+    _log.info("Stopped.")
+
+
+def _supervise(config: uvicorn.Config, listener: socket.socket) -> None:
+    Multiprocess(config, [listener]).run()
+
+
+def _worker_app(settings: Settings, *, measured: bool) -> ASGIApp:
+    return node_app(Node(settings, Metrics() if measured else None))
 
 
 def listen(host: str, port: int) -> socket.socket:

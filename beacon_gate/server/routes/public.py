@@ -8,7 +8,7 @@ from beacon_gate.ledger.keyring import public_keys
 from beacon_gate.protocol import limits, signature
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.server.exchange import Request
-from beacon_gate.server.fields import NoFields
+from beacon_gate.server.fields import Fields, NoFields
 from beacon_gate.server.node import Node
 from beacon_gate.server.routing import Access, unsigned
 
@@ -21,6 +21,10 @@ class Discovery(TypedDict):
     keys: list[dict[str, str]]
     profile: JsonObject
     limits: dict[str, int]
+
+
+class HealthQuery(Fields):
+    readiness: Literal[0, 1] = 0
 
 
 class Health(TypedDict):
@@ -63,8 +67,10 @@ async def discover(node: Node, request: Request, _: NoFields) -> Discovery:
 
 
 @unsigned("GET", "/api/health", access=Access.PROBE)
-async def check_health(node: Node, request: Request, _: NoFields) -> Health:
-    """See that the Gate is serving."""
+async def check_health(node: Node, _: Request, query: HealthQuery) -> Health:
+    """See that the Gate is serving or, with readiness=1, that it can also write to its store."""
+    if query.readiness:
+        await node.readiness.check()
     return {"status": "ok"}
 
 

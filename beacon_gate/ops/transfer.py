@@ -1,0 +1,82 @@
+"""Copying one store into another. It works from the schema, so a new table needs no code here."""
+
+from contextlib import closing
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+from beacon_gate.ledger.secrets_key import SecretsKey
+from beacon_gate.ops.check import check_store
+from beacon_gate.ops.erasure import delete_rows
+from beacon_gate.ops.gate import DATABASE_FILE, SECRETS_KEY_FILE, open_store, read_secrets_key, secrets_key
+from beacon_gate.protocol.events import actor_hash
+from beacon_gate.settings import Settings, SettingsError
+from beacon_gate.store.interface import StoreError, Table, Tx
+from beacon_gate.store.sqlite.store import SqliteStore
+
+_ENCRYPTED = "encrypted_"
+
+
+def copy_sqlite_store(path: Path, settings: Settings) -> dict[str, int]:
+    """The source's secrets key is the file beside it, or else the same as the target's."""
+    if not settings.database_url:
+        raise SettingsError("Set DATABASE_URL to the PostgreSQL database that is to receive the copy.")
+    if not path.is_file() or not path.stat().st_size:
+        raise StoreError(f"There is no store at {path}. Give the {DATABASE_FILE} of a data folder.")
+    with closing(SqliteStore(path)) as source, closing(open_store(settings)) as target:
+        target_key, key_file = secrets_key(settings, target), path.with_name(SECRETS_KEY_FILE)
+        source_key = read_secrets_key(key_file) if key_file.exists() else target_key
+        return source.read_blocking(
+            lambda old: target.write_blocking(lambda new: _copy_store(old, source_key, new, target_key))
+        )
+
+
+def _copy_store(source: Tx, source_key: SecretsKey, target: Tx, target_key: SecretsKey) -> dict[str, int]:
+    """Add the rows that `target` lacks, and return how many each table gained.
+
+    Raises, so that nothing is committed, unless the result passes the store's check.
+    """
+    target.lock_store()
+    tables = {table.name: table for table in source.tables()}
+    parents = {name: table.references - {name} for name, table in tables.items()}
+    parents_first = [tables[name] for name in TopologicalSorter(parents).static_order()]
+    before = {name: _count(target, name) for name in tables}
+    for table in parents_first:
+        _copy_table(table, source, source_key, target, target_key)
+    _erase_again(target)
+    if (findings := check_store(target)).faults:
+        raise StoreError(
+            "Nothing was copied, because the result would not be sound. Either the source is damaged, or it "
+            f"changed after an earlier copy; in that case copy it into an empty database.{findings}"
+        )
+    return {name: _count(target, name) - count for name, count in sorted(before.items())}
+
+
+def _copy_table(table: Table, source: Tx, source_key: SecretsKey, target: Tx, target_key: SecretsKey) -> None:
+    columns, placeholders = ", ".join(table.columns), ", ".join("?" * len(table.columns))
+    encrypted = {
+        at: f"{table.name}.{name}" for at, name in enumerate(table.columns) if name.startswith(_ENCRYPTED)
+    }
+    for at in encrypted:  # What the target holds already must be under the same key as what it gains.
+        name = table.columns[at]
+        for (stored,) in target.all(f"SELECT {name} FROM {table.name} WHERE {name} IS NOT NULL LIMIT 1"):
+            target_key.decrypt(stored, column=encrypted[at])
+    insert = f"INSERT INTO {table.name} ({columns}) VALUES ({placeholders}) ON CONFLICT DO NOTHING"
+    for row in source.stream(f"SELECT {columns} FROM {table.name}"):
+        values = list(row)
+        for at, column in encrypted.items():
+            if values[at] is not None:
+                values[at] = target_key.encrypt(source_key.decrypt(values[at], column=column), column=column)
+        target.execute(insert, *values)
+
+
+def _erase_again(tx: Tx) -> None:
+    """An actor who withdrew from either store must not come back from the other."""
+    deleted = {hashed for (hashed,) in tx.stream("SELECT actor_hash FROM deletions")}
+    for actor in [
+        row for row in tx.stream("SELECT id, thumbprint FROM actors") if actor_hash(row[0]) in deleted
+    ]:
+        delete_rows(tx, *actor)
+
+
+def _count(tx: Tx, table: str) -> int:
+    return int(tx.all(f"SELECT COUNT(*) FROM {table}")[0][0])
