@@ -1,7 +1,7 @@
 """A Gate under a real uvicorn in this process, where a test can move its clock and read its store."""
 
-import logging
 import asyncio
+import logging
 import threading
 import time
 

@@ -1,0 +1,55 @@
+PYTHON ?= $(firstword $(foreach name,python3 python3.14 python3.13 python3.12 python3.11,\
+	$(shell $(name) -c 'import sys; sys.version_info >= (3, 11) and print("$(name)")' 2>/dev/null)))
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
+NPM := $(shell command -v npm)
+
+.PHONY: demo test lint bench wheel-check docs constraints
+
+demo: .venv/.runtime
+	@$(BIN)/beacon-gate demo
+	@echo "In this checkout, first run: . .venv/bin/activate"
+
+test: lint $(if $(NPM),docs/examples/node/node_modules)
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+bench: .venv/.dev tests/benchmarks/node/node_modules
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+# Builds the wheel, installs it by itself outside the checkout, and runs the demo there.
+wheel-check: .venv/.runtime
+	set -e; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; \
+	$(BIN)/python -m pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir "$$folder" .; \
+	cd "$$folder"; "$(CURDIR)/$(BIN)/python" -m venv .venv; cp "$(CURDIR)/constraints.txt" .; \
+	$(INSTALL) beacon_gate-*.whl; $(BIN)/beacon-gate demo
+
+docs: .venv/.runtime
+	$(BIN)/python -c 'from beacon_gate.server.guide import *; print(guide_markdown(), end="")' > docs/protocol.md
+
+# Pins whatever resolves today.
+constraints:
+	set -e; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; $(PYTHON) -m venv "$$folder"; \
+	"$$folder/bin/pip" install --quiet --no-compile --editable '.[dev]'; \
+	"$$folder/bin/pip" freeze --exclude-editable > constraints.txt
+
+$(BIN)/python:
+	$(if $(PYTHON),,$(error Python 3.11 or newer is needed. Install it, or name it: make PYTHON=/path/to/python))
+	$(PYTHON) -m venv .venv
+
+.venv/.runtime: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[dev]'
+	@touch $@ .venv/.runtime
+
+%/node_modules: %/package-lock.json
+	cd $* && npm ci --no-audit --no-fund
+	@touch $@

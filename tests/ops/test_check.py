@@ -1,0 +1,67 @@
+import pytest
+
+from beacon_gate.ops.check import check_store
+from tests.support.gates import LiveGate
+from tests.support.wire import ok
+
+
+class Undo(Exception):
+    pass
+
+
+@pytest.fixture(scope="module")
+def used(settings_for, database):
+    with LiveGate(settings_for(database)) as gate:
+        actor = gate.enroll()
+        actor.finish(correct=False)
+        actor.permit(actor.prepare(actor.start()))
+        actor.create()
+        ok(gate.enroll().delete())
+        yield gate
+
+
+def test_a_used_store_is_sound(used):
+    findings = used.store.read_blocking(check_store)
+    assert findings.faults == []
+    assert findings.checked == {"actors": 1, "runs": 3, "events": 11, "seals": 1, "receipts": 1}
+
+
+@pytest.mark.parametrize(
+    ("damage", "named"),
+    [
+        ("UPDATE run_events SET body = REPLACE(body, 'script', 'agent')", "event 1 does not match its hash"),
+        ("UPDATE run_events SET body = '[' WHERE seq = 2", "unreadable"),
+        ("UPDATE run_events SET seq = 9 WHERE seq = 6", "stored under another number"),
+        ("DELETE FROM run_events WHERE seq = 3", "chain check"),
+        ("DELETE FROM run_events WHERE seq = 6", "not the events that were sealed"),
+        (
+            "DELETE FROM run_events WHERE seq = 4 AND chain_id IN (SELECT id FROM runs WHERE seal IS NULL)",
+            "permit_id",
+        ),
+        ("DELETE FROM run_events", "there are no events"),
+        ("DELETE FROM runs WHERE run_number = 1", "it has 2 runs"),
+        ("UPDATE runs SET counter = 2 WHERE counter = 1", "counter is 2, but its events give 1"),
+        ("UPDATE runs SET correct = 1 WHERE correct = 0", "correct is 1"),
+        ("UPDATE runs SET seal = NULL", "seal check"),
+        ("UPDATE runs SET seal = seal || 'A'", "seal check"),
+        ("UPDATE runs SET seal = 'x'", "unreadable"),
+        ("UPDATE runs SET deadline_at = deadline_at + 1", "deadline_at"),
+        ("UPDATE actions SET committed = 0", "committed is 0"),
+        ("UPDATE actors SET cohort = 'other'", "cohort is 'other'"),
+        ("UPDATE actors SET thumbprint = 'other'", "thumbprint"),
+        ("DELETE FROM actors", "2 invitations were spent"),
+        ("DELETE FROM signing_keys", "signer check"),
+        ("UPDATE plans SET salt = 'other'", "does not match its digest"),
+        ("UPDATE deletions SET actor_hash = 'other'", "another actor's"),
+        ("DELETE FROM deletions", "0 have receipts"),
+        ("UPDATE withdrawals SET total = 2", "2 withdrawals"),
+        ("DROP TABLE nonces", "the table nonces is missing"),
+    ],
+)
+def test_damage_is_named(used, damage, named):
+    def damage_and_check(tx):
+        tx.execute(damage)
+        raise Undo(str(check_store(tx)))
+
+    with pytest.raises(Undo, match=named):
+        used.store.write_blocking(damage_and_check)

@@ -1,0 +1,60 @@
+from contextlib import closing
+
+import pytest
+
+from beacon_gate.ops.gate import open_store
+from beacon_gate.store import migrations
+from tests.support.processes import beacon_gate
+from tests.support.wire import at_once
+
+
+def dump(tx):
+    return {table: tx.all(f"SELECT * FROM {table.name}") for table in tx.tables()}
+
+
+def test_both_databases_have_the_same_schema(settings_for):
+    schemas = []
+    for database in ("sqlite", "postgres"):
+        with closing(open_store(settings_for(database), create=True)) as store:
+            schemas.append(store.read_blocking(dump))
+    assert schemas[0] == schemas[1]
+
+
+def test_stores_that_open_together_migrate_once(settings):
+    def versions():
+        with closing(open_store(settings, create=True)) as store:
+            return store.read_blocking(lambda tx: tx.all("SELECT version FROM schema_versions"))
+
+    assert at_once([versions] * 8) == [[(n + 1,) for n in range(len(migrations.migrations()))]] * 8
+
+
+def test_a_migration_is_applied_whole_or_not_at_all(settings, monkeypatch):
+    released = migrations.migrations()
+    with closing(open_store(settings, create=True)) as store:
+        before = store.read_blocking(dump)
+        monkeypatch.setattr(
+            migrations, "migrations", lambda: [*released, "CREATE TABLE new (a TEXT); nonsense"]
+        )
+        with pytest.raises(Exception, match="syntax error"):
+            migrations.migrate(store)
+        assert store.read_blocking(dump) == before
+        monkeypatch.setattr(migrations, "migrations", lambda: [*released, "CREATE TABLE new (a TEXT);"])
+        migrations.migrate(store)
+        assert store.read_blocking(migrations.stored_version) == len(released) + 1
+
+
+@pytest.mark.parametrize("command", [("serve", "--port", "0"), ("invite",), ("db", "check")], ids=" ".join)
+def test_a_store_from_a_newer_version_is_refused_untouched(settings, command):
+    with closing(open_store(settings, create=True)) as store:
+        store.write_blocking(lambda tx: tx.execute("INSERT INTO schema_versions VALUES (999)"))
+        before = store.read_blocking(dump)
+        done = beacon_gate(*command, settings=settings)
+        assert (done.returncode, "newer Beacon Gate" in done.stderr) == (2, True)
+        assert store.read_blocking(dump) == before
+    assert not (settings.data_dir / "secrets.key").exists()
+
+
+def test_somebody_elses_database_is_refused(settings):
+    with closing(open_store(settings, create=True)) as store:
+        store.write_blocking(lambda tx: tx.execute("DROP TABLE schema_versions"))
+    assert "not a Gate's" in beacon_gate("invite", settings=settings).stderr
