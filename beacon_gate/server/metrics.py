@@ -10,7 +10,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, multiproces
 from beacon_gate.protocol.origin import bracketed
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
-_WRITES = (1, 2, 4, 8, 16, 32, 64, 128)
+_WRITES = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
 
 
 class Metrics:

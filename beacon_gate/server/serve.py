@@ -16,7 +16,7 @@ from uvicorn.supervisors import Multiprocess
 
 from beacon_gate.ops.gate import open_gate
 from beacon_gate.protocol.limits import ARRIVAL_TIME
-from beacon_gate.protocol.origin import bracketed, parse_origin
+from beacon_gate.protocol.origin import bracketed, is_loopback, parse_origin
 from beacon_gate.server.app import node_app
 from beacon_gate.server.connection import CONNECTION_LIMIT, BoundedConnection
 from beacon_gate.server.logs import logging_config
@@ -32,11 +32,16 @@ _log = logging.getLogger(__name__)
 def serve(settings: Settings, host: str, port: int, workers: int, metrics_at: tuple[str, int] | None) -> None:
     """Serve until SIGTERM or SIGINT, then finish the requests under way."""
     logging.config.dictConfig(logging_config())
+    if not settings.public_url and not is_loopback(host):
+        raise SettingsError(
+            f"{host} is not a loopback address, so tokens would cross the network in the clear. "
+            "Put a TLS proxy in front, and set BEACON_GATE_PUBLIC_URL to its https URL."
+        )
     _allow_enough_files()
     with ExitStack() as stack:
         listener = stack.enter_context(listen(host, port))
         address = f"http://{bracketed(host)}:{listener.getsockname()[1]}"
-        origin = settings.public_url or _default_origin(address)
+        origin = settings.public_url or parse_origin(address)
         settings = settings.model_copy(update={"public_url": origin})
         fields = {"origin": origin, "listening": address, "workers": workers}
 
@@ -97,16 +102,6 @@ def uvicorn_config(factory: Callable[[], ASGIApp], origin: str, workers: int = 1
         timeout_keep_alive=KEEP_ALIVE,
         timeout_graceful_shutdown=ARRIVAL_TIME + 5,
     )
-
-
-def _default_origin(address: str) -> str:
-    try:
-        return parse_origin(address)
-    except ValueError:
-        raise SettingsError(
-            f"{address} is not a loopback address, so tokens would cross the network in the clear. "
-            "Put a TLS proxy in front, and set BEACON_GATE_PUBLIC_URL to its https URL."
-        ) from None
 
 
 def _allow_enough_files() -> None:

@@ -6,7 +6,6 @@ Waiting for the lock and for the disk happens off it.
 
 import asyncio
 import sqlite3
-from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -16,7 +15,6 @@ from typing import Any
 from beacon_gate.store.interface import LOCK_PATIENCE, QUEUE_LIMIT, CommitObserver, T, Tx, Unavailable
 from beacon_gate.store.sqlite.connection import SqliteTx, result_code, store_error
 
-BATCH_LIMIT = 128
 _LOCK_POLL = 0.001
 
 
@@ -36,7 +34,7 @@ class SharedCommits:
         self._db = db
         self._tx = SqliteTx(db)
         self._on_commit = on_commit
-        self._waiting: deque[_Write] = deque()
+        self._waiting: list[_Write] = []
         self._draining: asyncio.Task[None] | None = None
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="commit")
 
@@ -71,7 +69,7 @@ class SharedCommits:
         batch: list[_Write] = []
         try:
             await self._begin()
-            batch = self._take(BATCH_LIMIT)
+            batch = self._take()
             for write in batch:
                 if write.long:
                     await off_loop(self._thread, self._attempt, write)
@@ -81,7 +79,7 @@ class SharedCommits:
             self._on_commit(len(batch))
         except Exception as error:
             # Nothing in the batch is durable, so even a refusal in it may rest on a write that was undone.
-            batch = batch or self._take(QUEUE_LIMIT)
+            batch = batch or self._take()
             for write in batch:
                 write.error = store_error(error) or error
             with suppress(sqlite3.Error):
@@ -94,8 +92,9 @@ class SharedCommits:
             else:
                 write.answer.set_exception(write.error)
 
-    def _take(self, most: int) -> list[_Write]:
-        return [self._waiting.popleft() for _ in range(min(most, len(self._waiting)))]
+    def _take(self) -> list[_Write]:
+        batch, self._waiting = self._waiting, []
+        return batch
 
     async def _begin(self) -> None:
         clock = asyncio.get_running_loop().time
