@@ -1,0 +1,59 @@
+"""Whatever an earlier release stored opens, whole, in this one."""
+
+import json
+import shutil
+
+import pytest
+
+from beacon_gate.cli.credentials import connect
+from beacon_gate.scoring.records import solve
+from beacon_gate.store.migrations import migrations
+from beacon_gate.verify import TrustRoot, verify_receipt, verify_run
+from tests.support.gates import LiveGate
+from tests.support.processes import beacon_gate
+from tests.support.programs import ROOT
+from tests.support.wire import RUNS, ok
+
+SAMPLES = sorted(folder for folder in (ROOT / "fixtures").iterdir() if folder.is_dir())
+
+
+@pytest.fixture(params=SAMPLES, ids=lambda folder: folder.name)
+def sample(request, tmp_path):
+    folder = shutil.copytree(request.param, tmp_path / "sample")
+    (folder / "participant.jwk").chmod(0o600)
+    return folder
+
+
+def read(sample, name):
+    return json.loads((sample / name).read_bytes())
+
+
+def test_every_schema_version_has_a_sample():
+    assert [int(folder.name) for folder in SAMPLES] == list(range(1, len(migrations()) + 1))
+
+
+def test_old_evidence_and_receipts_verify(sample):
+    trust = TrustRoot.parse(read(sample, "trust.json"))
+    assert verify_run(read(sample, "evidence.json"), trust).assessment["task"]["correct"]
+    assert verify_receipt(read(sample, "receipt.json")["receipt"], trust).erased["runs"] == 1
+
+
+def test_an_old_store_serves_its_participants_under_its_old_key(sample, settings_for, database):
+    settings = settings_for(database, data_dir=sample / "data")
+    if database == "postgres":
+        assert (
+            beacon_gate("db", "migrate", "--from", sample / "data/gate.sqlite3", settings=settings).returncode
+            == 0
+        )
+    evidence, trust = read(sample, "evidence.json"), TrustRoot.parse(read(sample, "trust.json"))
+    with LiveGate(settings) as gate, connect(sample / "participant.jwk", gate.url) as me:
+        assert gate.faults() == []
+        assert (
+            me.request("GET", f"{RUNS}/{evidence['assessment']['run_id']}/evidence").items()
+            >= evidence.items()
+        )
+        resumed = me.participate(solve, declared_mode="script")
+        assert resumed["events"][0]["data"]["run_number"] == 3
+        assert verify_run(resumed, trust)
+        deletion = verify_receipt(read(sample, "receipt.json")["receipt"], trust)
+        assert ok(gate.http.get(f"/v1/gate/deletions/{deletion.actor_hash}")) == read(sample, "receipt.json")
