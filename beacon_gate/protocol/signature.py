@@ -98,18 +98,21 @@ def verify_signature(message: Message, signature: Signature, key: PublicKey, thu
 # Most signers write the one gate member in RFC 9651's canonical spelling. Recognising that directly is far
 # cheaper than parsing it. Any other spelling goes to http-sf, and a property test holds the two equal.
 _USUAL_INPUT = re.compile(
-    r'gate=\("([a-z@-]+(?:" "[a-z@-]+)*)"\)'
+    r'gate=\("([^)]*)"\)'
     r"(?:;(?:created=([1-9][0-9]{0,14})|expires=([1-9][0-9]{0,14})"
-    r'|nonce="([A-Za-z0-9+/=_-]+)"|keyid="([A-Za-z0-9_-]+)"|alg="([a-z0-9]+)")){5}'
+    r'|nonce="([^"]*)"|keyid="([^"]*)"|alg="([^"]*)")){5}'
 )
-_USUAL_VALUE = re.compile(rb"gate=:([A-Za-z0-9+/]{86}==):")
+_USUAL_COMPONENTS = {'" "'.join(names): names for names in (GET_COMPONENTS, POST_COMPONENTS)}
 
 
 def usual_input(field: bytes) -> SignatureInput | None:
-    match = _USUAL_INPUT.fullmatch(field.decode("latin-1"))
-    if match is None or None in (found := match.groups()):
+    text = field.decode("latin-1")
+    match = _USUAL_INPUT.fullmatch(text)
+    if match is None or "\\" in text or not (text.isascii() and text.isprintable()):
         return None
-    components, created, expires, nonce, keyid, alg = found
+    covered, created, expires, nonce, keyid, alg = found = match.groups()
+    if None in found or covered not in _USUAL_COMPONENTS:
+        return None
     parameters = {
         "created": int(created),
         "expires": int(expires),
@@ -117,12 +120,15 @@ def usual_input(field: bytes) -> SignatureInput | None:
         "keyid": keyid,
         "alg": alg,
     }
-    return SignatureInput(tuple(components.split('" "')), parameters, field.removeprefix(b"gate="))
+    return SignatureInput(_USUAL_COMPONENTS[covered], parameters, field.removeprefix(b"gate="))
 
 
 def usual_value(field: bytes) -> bytes | None:
-    match = _USUAL_VALUE.fullmatch(field)
-    return binascii.a2b_base64(match[1]) if match else None
+    try:
+        value = binascii.a2b_base64(field[len("gate=:") : -1])
+    except binascii.Error:
+        return None
+    return value if field == b"gate=:%b:" % binascii.b2a_base64(value, newline=False) else None
 
 
 def parse_input(field: bytes) -> SignatureInput:

@@ -5,6 +5,7 @@ import os
 import re
 import time
 from collections.abc import Iterable
+from itertools import chain
 
 from pydantic_core import to_json
 from starlette.requests import ClientDisconnect
@@ -75,7 +76,7 @@ class Endpoint:
     async def _read(self, scope: Scope, receive: Receive) -> Request:
         query, lines = scope["query_string"], scope["headers"]
         target = scope["raw_path"] + b"?" + query if query else scope["raw_path"]
-        if len(target) + len(b"".join(map(b"".join, lines))) > HEADER_BYTES:
+        if len(target) + sum(map(len, chain.from_iterable(lines))) > HEADER_BYTES:
             raise too_large()
         message = Message(scope["method"], self._origin + target, lines, b"")
         declared = message.headers.get(b"content-length", b"")

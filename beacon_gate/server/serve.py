@@ -1,5 +1,6 @@
 """Running the Gate under uvicorn."""
 
+import gc
 import logging
 import logging.config
 import resource
@@ -51,7 +52,7 @@ def serve(settings: Settings, host: str, port: int, workers: int, metrics_at: tu
             fields["metrics"] = stack.enter_context(metrics_listener(registry, *metrics_at))
 
         if workers == 1:
-            app = node_app(Node(settings, metrics))
+            app = _served_app(settings, metrics)
             run = partial(uvicorn.Server(uvicorn_config(lambda: app, origin)).run, [listener])
         else:
             open_gate(settings).store.close()  # A fault in the settings or the store is told once, plainly.
@@ -65,12 +66,20 @@ def serve(settings: Settings, host: str, port: int, workers: int, metrics_at: tu
     _log.info("Stopped.")
 
 
+def _served_app(settings: Settings, metrics: Metrics | None) -> ASGIApp:
+    app = node_app(Node(settings, metrics))
+    # What exists by now lives as long as the process, and a request leaves few cycles: collect less often.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    return app
+
+
 def _supervise(config: uvicorn.Config, listener: socket.socket) -> None:
     Multiprocess(config, [listener]).run()
 
 
 def _worker_app(settings: Settings, *, measured: bool) -> ASGIApp:
-    return node_app(Node(settings, Metrics() if measured else None))
+    return _served_app(settings, Metrics() if measured else None)
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from beacon_gate.protocol.signature import parse_input, parse_value, usual_input, usual_value
-from tests.support.wire import POST_COMPONENTS
+from tests.support.wire import GET_COMPONENTS, POST_COMPONENTS
 
 
 @st.composite
 def usual_inputs(draw):
-    components = draw(st.lists(st.sampled_from(POST_COMPONENTS), min_size=1, max_size=6))
+    components = draw(st.sampled_from([GET_COMPONENTS, POST_COMPONENTS]))
     parameters = [
         f"created={draw(st.integers(1, 10**15 - 1))}",
         f"expires={draw(st.integers(1, 10**15 - 1))}",
@@ -50,5 +50,7 @@ def test_the_shortcut_declines_any_other_spelling_or_still_agrees(input_field, v
         assert read == parse_value(value_field)
 
 
-def test_the_shortcut_declines_a_parameter_given_twice_in_place_of_another():
-    assert usual_input(b'gate=("@method");created=1;created=2;nonce="a";keyid="b";alg="ed25519"') is None
+@settings(max_examples=10)
+@given(usual_inputs())
+def test_the_shortcut_declines_a_parameter_given_twice_in_place_of_another(field):
+    assert usual_input(field.replace(b"expires", b"created")) is None

@@ -16,6 +16,12 @@ from beacon_gate.store.interface import LOCK_PATIENCE, QUEUE_LIMIT, CommitObserv
 from beacon_gate.store.sqlite.connection import SqliteTx, result_code, store_error
 
 _LOCK_POLL = 0.001
+_TUNING = """
+    PRAGMA temp_store = MEMORY;            -- Savepoints journal each page that they change.
+    PRAGMA cache_size = -8000;             -- KiB: room for the pages of a full batch.
+    PRAGMA wal_autocheckpoint = 4000;      -- A busy page is copied from the log to the file less often.
+    PRAGMA journal_size_limit = 33554432;  -- A log that grew behind a long reader shrinks again.
+"""
 
 
 @dataclass(slots=True)
@@ -30,7 +36,7 @@ class _Write:
 class SharedCommits:
     def __init__(self, db: sqlite3.Connection, on_commit: CommitObserver) -> None:
         """`db` must never block on a lock."""
-        db.execute("PRAGMA temp_store = MEMORY")  # Savepoints journal the pages that they change.
+        db.executescript(_TUNING)
         self._db = db
         self._tx = SqliteTx(db)
         self._on_commit = on_commit
