@@ -1,14 +1,13 @@
 """Limits that only the connection can enforce: on how slowly a request arrives, and on unending headers."""
 
 import asyncio
-import os
 from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from beacon_gate.protocol.limits import ARRIVAL_TIME, BODY_BYTES, HEADER_BYTES
 from beacon_gate.protocol.refusals import Code, Refusal
-from beacon_gate.server.exchange import problem_response, too_large, unavailable
+from beacon_gate.server.exchange import new_request_id, problem_response, too_large, unavailable
 
 CONNECTION_LIMIT = 4096
 
@@ -82,7 +81,7 @@ class BoundedConnection(HttpToolsProtocol):
             cycle.message_event.set()
         if not answered:
             response = problem_response(refusal, self._origin)
-            lines = [*response.header_lines(os.urandom(8).hex()), (b"connection", b"close")]
+            lines = [*response.header_lines(new_request_id()), (b"connection", b"close")]
             head = b"".join(b"%b: %b\r\n" % line for line in lines)
             self.transport.write(STATUS_LINE[response.status] + head + b"\r\n" + response.body)
         self.transport.write_eof()

@@ -1,7 +1,6 @@
 """One path as an ASGI application: read bounded bytes, call the route, answer, log."""
 
 import logging
-import os
 import re
 import time
 from collections.abc import Iterable
@@ -14,7 +13,14 @@ from starlette.types import Receive, Scope, Send
 from beacon_gate.protocol.limits import BODY_BYTES, HEADER_BYTES
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.protocol.signature import Message
-from beacon_gate.server.exchange import Request, Response, problem_response, too_large, unavailable
+from beacon_gate.server.exchange import (
+    Request,
+    Response,
+    new_request_id,
+    problem_response,
+    too_large,
+    unavailable,
+)
 from beacon_gate.server.fields import read_fields
 from beacon_gate.server.node import Node
 from beacon_gate.server.rate_limits import address_group
@@ -39,7 +45,7 @@ class Endpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began = time.perf_counter()
-        request_id = os.urandom(8).hex()
+        request_id = new_request_id()
         try:
             response = await self._respond(scope, receive)
         except ClientDisconnect:

@@ -1,5 +1,6 @@
 """A request once it has arrived whole, and the response to it."""
 
+import random
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -36,6 +37,10 @@ class Response(NamedTuple):
             (b"x-request-id", request_id.encode()),
             *self.headers,
         ]
+
+
+def new_request_id() -> str:
+    return random.randbytes(8).hex()
 
 
 def problem_response(refusal: Refusal, origin: str) -> Response:
