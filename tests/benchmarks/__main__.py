@@ -4,6 +4,7 @@ import argparse
 import os
 import resource
 import sys
+from contextlib import ExitStack
 from functools import partial
 from statistics import median
 
@@ -28,14 +29,17 @@ def spread(values, form):
 
 
 def measure_writes(servers, rounds, requests):
-    """Each round starts every server afresh, in an order that rotates."""
-    results, names = {name: [] for name in servers}, list(servers)
-    for number in range(rounds):
-        for name in names[number % len(names) :] + names[: number % len(names)]:
-            with servers[name]() as (server, actors):
-                results[name].append(measures.writes(server, actors, requests))
-            progress(f"round {number + 1}, {name}: {results[name][-1].per_second:,.0f} a second")
-    return results
+    """Each round starts every server afresh."""
+    results = []
+    for number in range(1, rounds + 1):
+        with ExitStack() as stack:
+            running = {name: stack.enter_context(start()) for name, start in servers.items()}
+            results.append(measures.writes(running, requests))
+        progress(
+            f"round {number}: "
+            + "; ".join(f"{name} {each.per_second:.0f}" for name, each in results[-1].items())
+        )
+    return {name: [result[name] for result in results] for name in servers}
 
 
 def report_writes(results):
@@ -87,8 +91,8 @@ def measure_under_pressure(postgres):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--requests", type=int, default=4000, help="measured for each server in each round")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--requests", type=int, default=8000, help="measured for each server in each round")
     options = parser.parse_args()
     os.sched_setaffinity(0, {contenders.LOAD_CORE})
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)

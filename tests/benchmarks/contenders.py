@@ -55,7 +55,7 @@ def baseline(kind):
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
             try:
                 eventually(listening)
-                yield SimpleNamespace(port=port), actors
+                yield SimpleNamespace(port=port, process=process), actors
             finally:
                 process.kill()
 

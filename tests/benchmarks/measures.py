@@ -1,11 +1,12 @@
 """What is measured. Any reply but the expected one stops the benchmark."""
 
 import json
+import signal
 import statistics
 import subprocess
 import sys
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from beacon_gate.ops.enrollment import invite
@@ -15,6 +16,7 @@ from tests.support.processes import COMMAND
 from tests.support.wire import NEW_RUN, RUNS, WireActor, compact, site_of
 
 CONNECTIONS = 32
+SLICE = 1000
 
 
 class Writes(NamedTuple):
@@ -33,13 +35,30 @@ def create_runs(server, actors, count, connections=CONNECTIONS):
     return answers, seconds
 
 
-def writes(server, actors, count):
-    forged = new_runs(actors, 1)[0].replace(b"idempotency-key: ", b"idempotency-key: x")
-    assert send_all(server.port, [forged], 1)[0][0].status != 201, "This server does not check signatures."
-    create_runs(server, actors, 2 * len(actors))
-    answers, seconds = create_runs(server, actors, count)
-    alone, _ = create_runs(server, actors, 500, connections=1)
-    return Writes(count / seconds, percentile_ms(answers, 99), percentile_ms(alone, 50))
+def writes(running, count):
+    """The servers take turns, a slice at a time, so that a slow spell of the machine falls on all alike."""
+    for server, actors in running.values():
+        forged = new_runs(actors, 1)[0].replace(b"idempotency-key: ", b"idempotency-key: x")
+        assert send_all(server.port, [forged], 1)[0][0].status != 201, "This server checks no signature."
+        create_runs(server, actors, 2 * len(actors))
+        server.process.send_signal(signal.SIGSTOP)  # No server's housekeeping may run in another's turn.
+    together, alone, seconds = defaultdict(list), defaultdict(list), Counter()
+    for _ in range(count // SLICE):
+        for name, (server, actors) in running.items():
+            server.process.send_signal(signal.SIGCONT)
+            answers, took = create_runs(server, actors, SLICE)
+            together[name] += answers
+            seconds[name] += took
+            alone[name] += create_runs(server, actors, SLICE // 20, connections=1)[0]
+            server.process.send_signal(signal.SIGSTOP)
+    return {
+        name: Writes(
+            len(together[name]) / seconds[name],
+            percentile_ms(together[name], 99),
+            percentile_ms(alone[name], 50),
+        )
+        for name in running
+    }
 
 
 def memory_while_filling(server, actors, total, steps=10):
