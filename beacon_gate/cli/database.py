@@ -39,13 +39,15 @@ def check() -> None:
     Exits 0 if the store is sound, 1 if it is damaged, and 2 if it could not be checked.
     """
     from beacon_gate.ops.check import check_store
-    from beacon_gate.ops.gate import open_store
+    from beacon_gate.ops.gate import known_secrets_key, open_store
     from beacon_gate.settings import load_settings
     from beacon_gate.store.interface import Corrupt
 
+    settings = load_settings()
+    secrets = known_secrets_key(settings)
     try:
-        with closing(open_store(load_settings())) as store:
-            findings = store.read_blocking(check_store)
+        with closing(open_store(settings)) as store:
+            findings = store.read_blocking(lambda tx: check_store(tx, secrets))
     except Corrupt as error:
         print(printable(f"DAMAGED: {error}"))
         raise typer.Exit(1) from None

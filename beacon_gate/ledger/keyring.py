@@ -4,6 +4,7 @@ from beacon_gate.ledger.secrets_key import SecretsKey
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.jws import Signer
 from beacon_gate.protocol.keys import PrivateKey, PublicKey
+from beacon_gate.settings import SettingsError
 from beacon_gate.store.interface import Tx
 
 _COLUMN = "signing_keys.encrypted_seed"
@@ -28,3 +29,19 @@ def load_signer(tx: Tx, secrets: SecretsKey, now: Instant) -> Signer:
         now.seconds,
     )
     return Signer(key)
+
+
+def check_keys(tx: Tx, secrets: SecretsKey | None) -> tuple[list[PublicKey], list[str]]:
+    """The keys that can verify, and what is wrong with any key."""
+    keys, faults = [], []
+    for thumbprint, raw, stored in tx.all("SELECT thumbprint, public_key, encrypted_seed FROM signing_keys"):
+        if not isinstance(raw, bytes) or PublicKey(raw).thumbprint != thumbprint:
+            faults.append(f"signing key {thumbprint}: it does not match its thumbprint")
+            continue
+        keys.append(PublicKey(raw))
+        try:
+            if secrets and PrivateKey.from_seed(secrets.decrypt(stored, column=_COLUMN)).public.raw != raw:
+                faults.append(f"signing key {thumbprint}: its private half is another key's")
+        except SettingsError:
+            faults.append(f"signing key {thumbprint}: it is damaged, or the secrets key is not this store's")
+    return keys, faults

@@ -26,7 +26,7 @@ class SecretsKey:
         version, nonce, sealed = stored[:1], stored[1 : 1 + _NONCE_BYTES], stored[1 + _NONCE_BYTES :]
         try:
             return self._cipher.decrypt(nonce, sealed, version + column.encode())
-        except (InvalidTag, ValueError):
+        except (InvalidTag, TypeError, ValueError):
             raise SettingsError(
                 f"The secrets key in {self._source} does not open this store. "
                 "Use the key that the store was made with."

@@ -2,17 +2,18 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
 from beacon_gate.ledger.chains import Link
-from beacon_gate.ledger.keyring import public_keys
+from beacon_gate.ledger.keyring import check_keys
+from beacon_gate.ledger.secrets_key import SecretsKey
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.keys import PublicKey
 from beacon_gate.scoring.history import History
 from beacon_gate.store.interface import Row, Tx
-from beacon_gate.store.migrations import missing_tables
+from beacon_gate.store.shape import shape_faults
 from beacon_gate.study.events import as_event
 from beacon_gate.study.sealing import as_evidence, unpack_seal
 from beacon_gate.study.studies import plan_digest
@@ -55,33 +56,34 @@ class Findings:
     faults: list[str] = field(default_factory=list)
     fault_count: int = 0
 
-    def add(self, fault: str) -> None:
-        self.fault_count += 1
-        if len(self.faults) < FAULTS_LISTED:
-            self.faults.append(fault)
+    def add(self, faults: Iterable[str]) -> None:
+        for fault in faults:
+            self.fault_count += 1
+            if len(self.faults) < FAULTS_LISTED:
+                self.faults.append(fault)
 
     def __str__(self) -> str:
         unlisted = self.fault_count - len(self.faults)
         return "\n  ".join(["", *self.faults, *([f"and {unlisted:,} more"] if unlisted else [])])
 
 
-def check_store(tx: Tx) -> Findings:
+def check_store(tx: Tx, secrets: SecretsKey | None = None) -> Findings:
+    """Given the secrets key, it also checks that the Gate could still sign."""
     findings = Findings()
-    for table in missing_tables(tx):
-        findings.add(f"database: the table {table} is missing")
+    findings.add(f"database: {fault}" for fault in shape_faults(tx) or tx.damage())
     if findings.faults:
         return findings
-    trust = TrustRoot(public_keys(tx))
-    for faults in (
-        (f"database: {fault}" for fault in tx.damage()),
-        _plan_faults(tx),
-        _actor_faults(tx, findings.checked),
-        _run_faults(tx, trust, findings.checked),
-        _receipt_faults(tx, trust, findings.checked),
-        _count_faults(tx, findings.checked),
-    ):
-        for fault in faults:
-            findings.add(fault)
+    if tx.all("SELECT COUNT(*) FROM gate") != [(1,)]:
+        findings.add(["database: the table gate has lost its one row"])
+    keys, key_faults = check_keys(tx, secrets)
+    trust, checked = TrustRoot(keys), findings.checked
+    findings.add(key_faults)
+    findings.add(_plan_faults(tx))
+    findings.add(_actor_faults(tx, checked))
+    findings.add(_run_faults(tx, trust, checked))
+    findings.add(_reply_faults(tx))
+    findings.add(_receipt_faults(tx, trust, checked))
+    findings.add(_count_faults(tx, checked))
     return findings
 
 
@@ -156,6 +158,18 @@ def _facts(history: History, correct: int | None) -> Row:
         history.counter if action else None,
         correct,
     )
+
+
+def _reply_faults(tx: Tx) -> Iterator[str]:
+    """An actor's last run leaves no gap when it is lost, but for a day its reply still names it."""
+    for actor_id, reply in tx.stream("SELECT actor_id, reply FROM idempotency_records WHERE status = 201"):
+        try:
+            run_id = json.loads(reply).get("run_id")
+        except (AttributeError, TypeError, ValueError):
+            yield f"actor {actor_id}: a stored reply is unreadable"
+        else:
+            if run_id and not tx.one("SELECT 1 FROM runs WHERE id = ?", str(run_id)):
+                yield f"run {run_id}: it was acknowledged, and is gone"
 
 
 def _receipt_faults(tx: Tx, trust: TrustRoot, checked: Counter[str]) -> Iterator[str]:

@@ -60,7 +60,7 @@ def open_store(settings: Settings, *, create: bool = False, on_commit: CommitObs
     path = settings.data_dir / DATABASE_FILE
     if create:
         make_private_folder(settings.data_dir)
-    elif not path.is_file():
+    elif not path.is_file() or not path.stat().st_size:
         raise StoreError(
             f"There is no store in {settings.data_dir}. Is BEACON_GATE_DATA_DIR set as for `serve`?"
         )
@@ -88,19 +88,25 @@ def probe_store(tx: Tx) -> None:
 
 
 def secrets_key(settings: Settings, store: Store) -> SecretsKey:
+    """With SQLite it is generated, but never for a store that already holds something under another."""
+    if not settings.secrets_key:
+        if settings.database_url:
+            raise SettingsError(
+                f"With PostgreSQL, set BEACON_GATE_SECRETS_KEY, the same on every node. {SECRETS_KEY_RECIPE}"
+            )
+        if not store.read_blocking(public_keys):
+            with suppress(FileExistsError):
+                write_private(settings.data_dir / SECRETS_KEY_FILE, f"{b64url(os.urandom(32))}\n".encode())
+    return known_secrets_key(settings) or read_secrets_key(settings.data_dir / SECRETS_KEY_FILE)
+
+
+def known_secrets_key(settings: Settings) -> SecretsKey | None:
     if settings.secrets_key:
         return SecretsKey(
             decode_secrets_key(settings.secrets_key.get_secret_value()), "BEACON_GATE_SECRETS_KEY"
         )
-    if settings.database_url:
-        raise SettingsError(
-            f"With PostgreSQL, set BEACON_GATE_SECRETS_KEY, the same on every node. {SECRETS_KEY_RECIPE}"
-        )
     path = settings.data_dir / SECRETS_KEY_FILE
-    if not store.read_blocking(public_keys):
-        with suppress(FileExistsError):
-            write_private(path, f"{b64url(os.urandom(32))}\n".encode())
-    return read_secrets_key(path)
+    return read_secrets_key(path) if not settings.database_url and path.exists() else None
 
 
 def read_secrets_key(path: Path) -> SecretsKey:

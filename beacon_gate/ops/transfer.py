@@ -43,10 +43,10 @@ def _copy_store(source: Tx, source_key: SecretsKey, target: Tx, target_key: Secr
     for table in parents_first:
         _copy_table(table, source, source_key, target, target_key)
     _erase_again(target)
-    if (findings := check_store(target)).faults:
+    if (findings := check_store(target, target_key)).faults:
         raise StoreError(
-            "Nothing was copied, because the result would not be sound. Either the source is damaged, or it "
-            f"changed after an earlier copy; in that case copy it into an empty database.{findings}"
+            "Nothing was copied, because the result would not be sound. If the source has "
+            f"changed since an earlier copy, copy it into an empty database.{findings}"
         )
     return {name: _count(target, name) - count for name, count in sorted(before.items())}
 
@@ -56,10 +56,6 @@ def _copy_table(table: Table, source: Tx, source_key: SecretsKey, target: Tx, ta
     encrypted = {
         at: f"{table.name}.{name}" for at, name in enumerate(table.columns) if name.startswith(_ENCRYPTED)
     }
-    for at in encrypted:  # What the target holds already must be under the same key as what it gains.
-        name = table.columns[at]
-        for (stored,) in target.all(f"SELECT {name} FROM {table.name} WHERE {name} IS NOT NULL LIMIT 1"):
-            target_key.decrypt(stored, column=encrypted[at])
     insert = f"INSERT INTO {table.name} ({columns}) VALUES ({placeholders}) ON CONFLICT DO NOTHING"
     for row in source.stream(f"SELECT {columns} FROM {table.name}"):
         values = list(row)

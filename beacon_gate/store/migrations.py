@@ -3,7 +3,7 @@
 import re
 from importlib.resources import files
 
-from beacon_gate.store.interface import Store, StoreError, Tx
+from beacon_gate.store.interface import Corrupt, Store, StoreError, Tx
 
 VERSION_TABLE = "schema_versions"
 
@@ -11,11 +11,6 @@ VERSION_TABLE = "schema_versions"
 def migrations() -> list[str]:
     scripts = sorted((files(__package__) / "schema").iterdir(), key=lambda script: script.name)
     return [script.read_text(encoding="utf-8") for script in scripts if script.name.endswith(".sql")]
-
-
-def missing_tables(tx: Tx) -> list[str]:
-    expected = re.findall(r"CREATE TABLE (\w+)", "".join(migrations()))
-    return sorted(set(expected) - {table.name for table in tx.tables()})
 
 
 def stored_version(tx: Tx) -> int:
@@ -26,12 +21,14 @@ def stored_version(tx: Tx) -> int:
             raise StoreError("The database holds tables that are not a Gate's. Give the Gate an empty one.")
         return 0
     [(version,)] = tx.all(f"SELECT MAX(version) FROM {VERSION_TABLE}")
+    if not isinstance(version, int):
+        raise Corrupt(f"The store does not say which format it has: {VERSION_TABLE} is damaged.")
     if version > (known := len(migrations())):
         raise StoreError(
             f"The store has format {version}, from a newer Beacon Gate; this one reads up to {known}. "
             "Nothing was changed. Upgrade beacon-gate."
         )
-    return int(version)
+    return version
 
 
 def migrate(store: Store) -> None:

@@ -1,6 +1,7 @@
 import pytest
 
 from beacon_gate.ops.check import check_store
+from beacon_gate.ops.gate import known_secrets_key
 from tests.support.gates import LiveGate
 from tests.support.wire import ok
 
@@ -55,13 +56,18 @@ def test_a_used_store_is_sound(used):
         ("UPDATE deletions SET actor_hash = 'other'", "another actor's"),
         ("DELETE FROM deletions", "0 have receipts"),
         ("UPDATE withdrawals SET total = 2", "2 withdrawals"),
+        ("DELETE FROM runs WHERE run_number = 3", "it was acknowledged, and is gone"),
+        ("UPDATE signing_keys SET thumbprint = 'other'", "signing key other"),
+        ("UPDATE signing_keys SET encrypted_seed = public_key", "it is damaged"),
+        ("DELETE FROM gate", "lost its one row"),
+        ("ALTER TABLE runs DROP COLUMN correct", "the column runs.correct is missing"),
         ("DROP TABLE nonces", "the table nonces is missing"),
     ],
 )
 def test_damage_is_named(used, damage, named):
     def damage_and_check(tx):
         tx.execute(damage)
-        raise Undo(str(check_store(tx)))
+        raise Undo(str(check_store(tx, known_secrets_key(used.settings))))
 
     with pytest.raises(Undo, match=named):
         used.store.write_blocking(damage_and_check)
