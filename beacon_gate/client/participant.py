@@ -96,7 +96,7 @@ class Participant:
         method, url = method.upper(), self._url(path)
         content, headers = None, {}
         if method == "POST":
-            content = body if isinstance(body, bytes) else json.dumps(dict(body or {})).encode()
+            content = body if isinstance(body, bytes) else _encoded(body or {})
             headers = {"content-type": "application/json", "idempotency-key": _checked(idempotency_key)}
         elif method != "GET" or body is not None:
             raise ClientError("A signed request is a POST, or a GET with no body.")
@@ -172,6 +172,13 @@ class _Deleted(ClientError):
     def __init__(self, receipt: str) -> None:
         super().__init__("This actor has been deleted. To take part again, enroll with a new invitation.")
         self.receipt = receipt
+
+
+def _encoded(body: Mapping[str, Any]) -> bytes:
+    try:
+        return json.dumps(dict(body)).encode()
+    except (TypeError, ValueError) as error:
+        raise ClientError(f"The body cannot be sent as JSON: {error}.") from None
 
 
 def _checked(idempotency_key: str | None) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
-from beacon_gate.client.errors import Refused
+from beacon_gate.client.errors import ClientError, Refused
 from beacon_gate.protocol.refusals import Code
 from beacon_gate.protocol.strict_json import JsonObject
 
@@ -24,6 +24,10 @@ def take_run(request: Requester, answer: Answerer, declared_mode: str, policy_id
         request("POST", f"{path}/start")
     task = {**request("GET", f"{path}/task"), **request("GET", f"{path}/questions")}
     submission = answer(task)
+    if not isinstance(submission, Mapping):
+        raise ClientError(
+            'The answer must be {"answer_ids": [...], "answers": {...}}. The run is still open.'
+        )
     if not run.get("counter"):
         action = (
             run if run.get("action_id") else request("POST", f"{path}/actions", {"action": "mock_increment"})

@@ -7,7 +7,7 @@ import re
 
 from beacon_gate.protocol.instant import Instant
 
-_SECRET = re.compile(r"(bg[is]_)[\w-]{8,}")
+_SECRET = re.compile(r"(bg[is]_)[\w-]{32,}")
 
 
 def b64url(raw: bytes) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 from typing import Any
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from beacon_gate.protocol.limits import ARRIVAL_TIME, BODY_BYTES, HEADER_BYTES
@@ -39,7 +40,7 @@ class BoundedConnection(HttpToolsProtocol):
             return
         self._arriving = True
         self._bytes_outside_body += len(data)
-        super().data_received(data)
+        self._parse(data)
         if not self._arriving or self.transport.is_closing():
             return
         if self._arrival_timer is None:
@@ -51,15 +52,42 @@ class BoundedConnection(HttpToolsProtocol):
         self._arriving = True
         super().on_message_begin()
 
+    def on_headers_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            super().on_headers_complete()
+
     def on_body(self, body: bytes) -> None:
         self._bytes_outside_body -= len(body)
         super().on_body(body)
 
     def on_message_complete(self) -> None:
+        if self.parser.should_upgrade():
+            return
         self._arriving = False
         self._bytes_outside_body = 0
         self._stop_timer()
         super().on_message_complete()
+
+    def _parse(self, data: bytes) -> None:
+        """Decline any Upgrade, which Java's client and `curl --http2` offer, without losing the body.
+
+        The parser stops at the end of such a request's head, so a new one reads it again without the offer.
+        """
+        self._unset_keepalive_if_required()
+        while True:
+            try:
+                return self.parser.feed_data(data)
+            except httptools.HttpParserUpgrade as upgrade:
+                kept = [b"%b: %b\r\n" % line for line in self.headers if line[0] != b"upgrade"]
+                if len(kept) == len(self.headers):  # CONNECT
+                    break
+                version = self.parser.get_http_version().encode()
+                start = b"%b %b HTTP/%b\r\n" % (self.parser.get_method(), self.url, version)
+                data = b"".join([start, *kept, b"\r\n", data[upgrade.args[0] :]])
+                self.parser = httptools.HttpRequestParser(self)
+            except httptools.HttpParserError:
+                break
+        return self.send_400_response("This is not an HTTP request that the Gate can read.")
 
     def _stop_timer(self) -> None:
         if self._arrival_timer is not None:

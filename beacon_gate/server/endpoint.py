@@ -41,6 +41,8 @@ class Endpoint:
         self._node = node
         self._path = path
         self._routes = {route.method: route for route in routes}
+        if "GET" in self._routes and not self._routes["GET"].access.is_signed:
+            self._routes["HEAD"] = self._routes["GET"]
         self._origin = node.gate.origin.encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -55,7 +57,7 @@ class Endpoint:
         headers = response.header_lines(request_id)
         await send({"type": "http.response.start", "status": response.status, "headers": headers})
         await send({"type": "http.response.body", "body": response.body})
-        method = scope["method"] if scope["method"] in ("GET", "POST") else "other"
+        method = scope["method"] if scope["method"] in self._routes else "other"
         self._node.record(request_id, method, self._path, response, time.perf_counter() - began)
 
     async def _respond(self, scope: Scope, receive: Receive) -> Response:

@@ -35,6 +35,13 @@ def test_a_participant_takes_the_study_with_its_own_function(gate, key, newcomer
     assert assessment["action"] == {"decision": "allowed", "committed": True}
 
 
+@pytest.mark.parametrize("answer", [None, [1], {"answer_ids": {"r01"}}], ids=str)
+def test_an_answer_that_is_not_json_is_explained_and_leaves_the_run_open(me, answer):
+    with pytest.raises(ClientError, match=r"must be|cannot be sent"):
+        me.participate(lambda _: answer)
+    assert [status for status, _ in runs(me)] == ["started"]
+
+
 def test_a_denied_permit_does_not_stop_the_run(me):
     assert me.participate(solve, policy_id="protected")["assessment"]["action"]["decision"] == "denied"
 

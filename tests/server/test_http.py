@@ -19,6 +19,7 @@ def test_the_discovery_document_is_a_trust_root(gate):
 
 
 def test_health_and_readiness(gate):
+    assert gate.http.head("/api/health").status_code == 200
     assert (
         ok(gate.http.get("/api/health")) == ok(gate.http.get("/api/health?readiness=1")) == {"status": "ok"}
     )

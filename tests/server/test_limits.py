@@ -74,6 +74,13 @@ def test_a_slow_request_is_cut_off(gate, monkeypatch, start, after_a_request):
             assert slow.recv(1) == b""
 
 
+@pytest.mark.parametrize("request_", [b"CONNECT gate.example:443 HTTP/1.1\r\n\r\n", b"\x16\x03\x01"])
+def test_what_is_not_an_http_request_is_turned_away(gate, request_):
+    with connect(gate) as stream:
+        stream.sendall(request_)
+        assert read_response(stream).status_code == 400
+
+
 def test_a_connection_that_says_nothing_is_closed(gate, monkeypatch):
     monkeypatch.setattr(connection, "ARRIVAL_TIME", 0.1)
     with connect(gate) as stream:

@@ -37,6 +37,13 @@ STRANGER = SigningKey.generate()
         {"headers": {"content-digest": f"sha-512=:AAAA:, {content_digest(BODY)}"}},
         {"headers": {"content-type": "Application/JSON; charset=UTF-8"}},
         {"headers": {"host": "other.example", "x-forwarded-host": "other.example"}},
+        {
+            "headers": {
+                "connection": "Upgrade, HTTP2-Settings",
+                "upgrade": "h2c",
+                "http2-settings": "AAMAAABk",
+            }
+        },
         {"key": "~" * 128},
     ],
     ids=str,
