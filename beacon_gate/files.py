@@ -1,5 +1,6 @@
 """Files that only their owner may read, and bounded reads of the files that users bring."""
 
+import logging
 import os
 import stat
 import tempfile
@@ -12,6 +13,10 @@ def make_private_folder(folder: Path) -> None:
     if mode & stat.S_ISVTX:
         raise PermissionError(f"{folder} is shared by all users. Choose a folder of its own.")
     if mode & 0o077:
+        if any(folder.iterdir()):
+            logging.getLogger(__name__).warning(
+                "%s is now readable by its owner only, with all in it.", folder
+            )
         folder.chmod(0o700)
 
 

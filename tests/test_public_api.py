@@ -13,7 +13,14 @@ from tests.support.wire import ok, site_of
 
 
 def test_the_public_names():
-    assert set(beacon_gate.client.__all__) == {"ClientError", "Key", "Participant", "Refused", "Unreachable"}
+    assert set(beacon_gate.client.__all__) == {
+        "ClientError",
+        "Key",
+        "Participant",
+        "Refused",
+        "Unreachable",
+        "Withdrawn",
+    }
     assert set(beacon_gate.server.__all__) == {"Settings", "create_app"}
     assert set(beacon_gate.verify.__all__) == {
         "TrustRoot",

@@ -27,10 +27,10 @@ def enroll_key(key_file: Path, url: str | None, invitation_file: Path | None) ->
     url = url or _origin_in(text) or _read_note(key_file).get("origin")
     if not url:
         raise BeaconGateError("Give the Gate's address with --url.")
-    key = Key.load_or_create(key_file)
-    with Participant(url, key) as me:
+    Key.load_or_create(key_file)
+    with connect(key_file, url) as me:
         enrolled = {"origin": me.origin, **me.enroll(tokens.pop())}
-    write_private(_note(key_file), f"{json.dumps(enrolled, indent=2)}\n".encode(), replace=True)
+    write_private(note_file(key_file), f"{json.dumps(enrolled, indent=2)}\n".encode(), replace=True)
     return enrolled
 
 
@@ -67,12 +67,12 @@ def _origin_in(invitation: bytes) -> str | None:
     return None
 
 
-def _note(key_file: Path) -> Path:
+def note_file(key_file: Path) -> Path:
     return key_file.with_name(f"{key_file.name}.gate.json")
 
 
 def _read_note(key_file: Path) -> JsonObject:
-    path = _note(key_file)
+    path = note_file(key_file)
     if not path.exists():
         return {}
     with suppress(ValueError):

@@ -56,7 +56,10 @@ def enroll(
     """
     from beacon_gate.cli.credentials import enroll_key
 
-    print_json(enroll_key(key, url, invitation_file))
+    enrolled = enroll_key(key, url, invitation_file)
+    if enrolled["recovered"]:
+        typer.echo("The invitation was spent already. This is the enrollment that the key has:", err=True)
+    print_json(enrolled)
 
 
 @app.command()
@@ -81,12 +84,15 @@ def participate(
 
     Asks at the terminal, or hands the task to COMMAND.
     """
+    import shutil
     from functools import partial
 
     from beacon_gate.cli.answering import ask_at_terminal, ask_command
     from beacon_gate.cli.credentials import connect
     from beacon_gate.files import write_private
 
+    if command and not shutil.which(command[0]):
+        raise BeaconGateError(f"There is no command {command[0]}. No run was started.")
     if evidence and (evidence.exists() or not evidence.parent.is_dir()):
         raise BeaconGateError(f"--evidence must name a new file in a folder that exists, unlike {evidence}.")
     with connect(key, url) as me:
@@ -132,13 +138,25 @@ def withdraw(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
 ) -> None:
     """Have all your data deleted, and print the receipt."""
-    from beacon_gate.cli.credentials import connect
+    from beacon_gate.cli.credentials import connect, note_file
+    from beacon_gate.client import Withdrawn
 
     with connect(key, url) as me:
-        if not yes:
-            question = f"Delete your actor and all its runs at {me.origin}, for good? (--yes skips this.)"
-            typer.confirm(question, abort=True, err=True)
-        print_json({"status": "deleted", "receipt": me.withdraw()})
+        try:
+            me.request("GET", f"/v1/gate/actors/{me.actor_id}")
+        except Withdrawn as earlier:
+            typer.echo(
+                f"Nothing was deleted now: this is the receipt of {earlier.actor_id}, deleted earlier. "
+                f"If you have since enrolled this key elsewhere, remove {note_file(key)} and give --url.",
+                err=True,
+            )
+            receipt = earlier.receipt
+        else:
+            if not yes:
+                question = f"Delete your actor and all its runs at {me.origin}, for good? (--yes skips this.)"
+                typer.confirm(question, abort=True, err=True)
+            receipt = me.withdraw()
+    print_json({"status": "deleted", "receipt": receipt})
 
 
 def _read_body(data: str) -> bytes:

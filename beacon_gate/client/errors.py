@@ -13,6 +13,20 @@ class Unreachable(ClientError):
     """No answer came in time. The last request may or may not have taken effect."""
 
 
+class Withdrawn(ClientError):
+    """The Gate has deleted the actor `actor_id`, and `receipt` says so."""
+
+    def __init__(self, actor_id: str, receipt: str) -> None:
+        super().__init__(actor_id, receipt)
+        self.actor_id = actor_id
+        self.receipt = receipt
+
+    def __str__(self) -> str:
+        return (
+            f"The actor {self.actor_id} has been deleted. To take part again, enroll with a new invitation."
+        )
+
+
 class Refused(ClientError):
     """The Gate said no. `problem` is its whole problem document."""
 

@@ -9,9 +9,9 @@ from typing import Any, Self
 import httpx2
 
 from beacon_gate.client.channel import Channel
-from beacon_gate.client.errors import ClientError, Refused
+from beacon_gate.client.errors import ClientError, Refused, Withdrawn
 from beacon_gate.client.keys import Key
-from beacon_gate.client.proofs import obtain_session
+from beacon_gate.client.proofs import ProofRefused, obtain_session
 from beacon_gate.client.signing import RequestSigner
 from beacon_gate.client.workflow import Answerer, take_run
 from beacon_gate.protocol.events import actor_hash
@@ -62,18 +62,26 @@ class Participant:
         return str(self._actor_id)
 
     def enroll(self, invitation: str) -> JsonObject:
-        """Return `actor_id`, `key_thumbprint`, `study_id` and `cohort`. Safe to call again."""
+        """Return `actor_id`, `key_thumbprint`, `study_id`, `cohort` and `recovered`. Safe to call again.
+
+        `recovered` says that the invitation was spent already, so this is the enrollment that the key had.
+        """
+        recovered = False
         try:
             session = obtain_session(self._channel, self._key._private, invitation.strip())
         except Refused as refused:
             if refused.code != Code.INVITATION_USED:
                 raise
-            try:  # This key may have spent it, and lost the reply.
-                session = obtain_session(self._channel, self._key._private, None)
+            # If this call's own proof spent it, any actor that was known before is not the one in question.
+            if not isinstance(refused, ProofRefused):
+                self._check_not_withdrawn()
+            try:
+                session, recovered = obtain_session(self._channel, self._key._private, None), True
             except Refused as renewal:
                 raise (refused if renewal.code == Code.KEY_NOT_ENROLLED else renewal) from None
         self._adopt(session)
-        return {name: session[name] for name in ("actor_id", "key_thumbprint", "study_id", "cohort")}
+        enrolled = {name: session[name] for name in ("actor_id", "key_thumbprint", "study_id", "cohort")}
+        return {**enrolled, "recovered": recovered}
 
     def participate(
         self, answer: Answerer, *, declared_mode: str = "undisclosed", policy_id: str = "study_all"
@@ -119,8 +127,8 @@ class Participant:
         """Have everything about this actor deleted, and return the signed receipt. Safe to call again."""
         try:
             return str(self.request("POST", f"/v1/gate/actors/{self.actor_id}/deletion-request")["receipt"])
-        except _Deleted as deleted:
-            return deleted.receipt
+        except Withdrawn as withdrawn:
+            return withdrawn.receipt
         finally:
             self._session = None
 
@@ -151,27 +159,25 @@ class Participant:
         return self._renew()
 
     def _renew(self) -> _Session:
-        # Asked first, because a challenge would put a deleted actor's key back into the Gate's store.
-        if self._actor_id is not None:
-            try:
-                deletion = self._channel.get(f"/v1/gate/deletions/{actor_hash(self._actor_id)}")
-            except Refused as refused:
-                if refused.code != Code.NOT_FOUND:
-                    raise
-            else:
-                raise _Deleted(deletion["receipt"])
+        self._check_not_withdrawn()
         return self._adopt(obtain_session(self._channel, self._key._private, None))
+
+    def _check_not_withdrawn(self) -> None:
+        """Asked before a renewal, whose challenge would put a deleted actor's key back into the store."""
+        if self._actor_id is None:
+            return
+        try:
+            deletion = self._channel.get(f"/v1/gate/deletions/{actor_hash(self._actor_id)}")
+        except Refused as refused:
+            if refused.code != Code.NOT_FOUND:
+                raise
+        else:
+            raise Withdrawn(self._actor_id, deletion["receipt"])
 
     def _adopt(self, session: JsonObject) -> _Session:
         self._actor_id = session["actor_id"]
         self._session = _Session(session["access_token"], session["expires_at"])
         return self._session
-
-
-class _Deleted(ClientError):
-    def __init__(self, receipt: str) -> None:
-        super().__init__("This actor has been deleted. To take part again, enroll with a new invitation.")
-        self.receipt = receipt
 
 
 def _encoded(body: Mapping[str, Any]) -> bytes:

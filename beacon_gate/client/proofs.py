@@ -13,6 +13,10 @@ from beacon_gate.protocol.strict_json import JsonObject
 _RETRIES = 2
 
 
+class ProofRefused(Refused):
+    """The refusal came at the second step, so the invitation was unspent at the first."""
+
+
 def obtain_session(channel: Channel, key: PrivateKey, invitation: str | None) -> JsonObject:
     """Enroll with `invitation` or, without one, renew."""
     for _ in range(_RETRIES):
@@ -39,7 +43,10 @@ def _prove(channel: Channel, key: PrivateKey, invitation: str | None) -> JsonObj
     }
     _check_challenge(channel, challenge, expected)
     proof = Signer(key).sign(challenge, typ=proof_type(purpose))
-    return channel.post(path, {**token, "challenge_id": challenge.get("challenge_id"), "proof": proof})
+    try:
+        return channel.post(path, {**token, "challenge_id": challenge.get("challenge_id"), "proof": proof})
+    except Refused as refused:
+        raise ProofRefused(refused.status, refused.problem) from None
 
 
 def _check_challenge(channel: Channel, challenge: JsonObject, expected: dict[str, str]) -> None:

@@ -149,23 +149,29 @@ def parse_value(field: bytes) -> bytes:
 
 def _gate_member(name: str, field: bytes) -> tuple[Any, dict[str, Any]]:
     try:
-        members = _parse_dictionary(field, single=LABEL)
+        return _member(field, LABEL)
+    except KeyError:
+        raise _missing() from None
     except ValueError:
         raise _outside(f"{name} must be an RFC 9651 dictionary that repeats no label or parameter.") from None
-    if LABEL not in members:
-        raise _missing()
-    return members[LABEL]
 
 
-def _parse_dictionary(field: bytes, *, single: str) -> dict[str, tuple[Any, dict[str, Any]]]:
-    """Raise ValueError if `field` is malformed, or repeats the member `single` or a parameter."""
+_UP_TO_A_COMMA = re.compile(rb'(?:"(?:[^"\\]|\\.)*+"?|[^,])++')
 
-    def refuse_repeat(key: str, context: str) -> None:
-        if context == "parameter" or key == single:
-            raise ValueError(f"{key} is repeated")
 
-    members = http_sf.parse(field, tltype="dictionary", on_duplicate_key=refuse_repeat)
-    return cast(dict[str, tuple[Any, dict[str, Any]]], members)
+def _member(field: bytes, label: str) -> tuple[Any, dict[str, Any]]:
+    """One member of a dictionary. Raise ValueError if it is malformed, repeated, or repeats a parameter.
+
+    The other members are not parsed, so nothing that a proxy adds can spoil this one.
+    """
+
+    def refuse_repeat(key: str, _: str) -> None:
+        raise ValueError(f"{key} is repeated")
+
+    members = (member.strip(b" \t") for member in _UP_TO_A_COMMA.findall(field))
+    own = b", ".join(member for member in members if member.partition(b"=")[0] == label.encode())
+    parsed = http_sf.parse(own, tltype="dictionary", on_duplicate_key=refuse_repeat)
+    return cast(dict[str, tuple[Any, dict[str, Any]]], parsed)[label]
 
 
 _NONCE = re.compile(r"([0-9A-Fa-f]{64})|([A-Za-z0-9_-]{43}|[A-Za-z0-9+/]{43})=?")
@@ -204,7 +210,7 @@ def _check_digest(field: bytes, body: bytes) -> None:
     digest = sha256(body)
     usual = b"sha-256=:%b:" % binascii.b2a_base64(digest, newline=False)
     try:
-        if field == usual or _parse_dictionary(field, single="sha-256")["sha-256"][0] == digest:
+        if field == usual or _member(field, "sha-256")[0] == digest:
             return
     except (KeyError, ValueError):
         pass

@@ -57,6 +57,8 @@ def parse_object(raw: bytes) -> JsonObject:
 
 def parse_saved(raw: bytes) -> Any:
     """Read JSON from a user's file, in whichever Unicode encoding their editor or shell saved it."""
+    if not raw.strip():
+        raise ValueError("it is empty")
     try:
         return json.loads(raw, object_pairs_hook=_without_duplicates)
     except RecursionError:

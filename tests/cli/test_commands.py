@@ -81,7 +81,10 @@ def test_a_study_from_the_first_key_to_withdrawal(settings, run, tmp_path):
 
         assert run("withdraw", stdin="n\n").returncode == 1
         (tmp_path / "receipt.json").write_text(receipt := run("withdraw", "--yes").stdout)
-        assert run("withdraw", stdin="y\n").stdout.endswith(receipt)
+        again = run("withdraw")
+        assert (again.stdout, "Nothing was deleted now" in again.stderr) == (receipt, True)
+        assert "has been deleted" in run("enroll", "--invitation-file", "invitation.json").stderr
+        assert site.sql("SELECT id FROM challenges") == []
         assert "signed the deletion" in run("verify", "receipt.json", "--trust", "trust.json").stdout
 
 
@@ -170,6 +173,7 @@ def test_db_check_exits_1_for_a_file_that_is_cut_off(settings_for):
         (["stats"], "There is no store"),
         (["db", "check"], "There is no store"),
         (["enroll", "--invitation-file", "bgi_pilot_group1.txt"], "No such file"),
+        (["participate", "--", "no-such-agent"], "No run was started"),
         (["keygen"], "never overwritten"),
         (["enroll"], "must hold one invitation"),
         (["participate"], "was not enrolled here"),

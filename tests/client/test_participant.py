@@ -28,6 +28,7 @@ def test_a_participant_takes_the_study_with_its_own_function(gate, key, newcomer
         "key_thumbprint": key.thumbprint,
         "study_id": "default",
         "cohort": "pilot",
+        "recovered": False,
     }
     evidence = newcomer.participate(answer, declared_mode="agent")
     assessment = verify_run(evidence, TrustRoot.parse(gate.trust())).assessment
@@ -90,7 +91,7 @@ def test_a_request_that_a_proxy_sends_twice_has_one_effect(me, network):
 def test_somebody_elses_spent_invitation_is_refused_as_such(gate, me):
     token = gate.invite()
     with Participant(gate.url, Key.generate()) as first, Participant(gate.url, Key.generate()) as second:
-        assert first.enroll(token) == first.enroll(token)
+        assert first.enroll(token) | {"recovered": True} == first.enroll(token)
         with pytest.raises(Refused) as refused:
             second.enroll(token)
     assert (refused.value.status, refused.value.code) == (409, "invitation_used")
@@ -164,6 +165,14 @@ def test_a_lost_deletion_reply_is_fetched_without_handing_over_the_key_again(gat
         with pytest.raises(ClientError, match="has been deleted"):
             runs(later)
     assert gate.sql("SELECT id FROM challenges WHERE thumbprint = ?", key.thumbprint) == []
+
+
+def test_a_key_that_withdrew_enrolls_again_even_if_that_reply_is_lost(gate, me, network):
+    first_id = me.actor_id
+    me.withdraw()
+    network.lose_reply("/enrollments")
+    assert me.enroll(gate.invite())["actor_id"] != first_id
+    assert runs(me) == []
 
 
 def test_a_token_is_sent_to_no_other_origin(gate, me, network):

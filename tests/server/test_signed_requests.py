@@ -145,7 +145,10 @@ def test_a_header_sent_twice_is_refused(gate, actor, name):
 @pytest.mark.parametrize("same_line", [True, False])
 def test_a_proxys_signature_is_ignored(gate, actor, same_line):
     headers = actor.sign("GET", RUNS)
-    added = {"signature-input": b'proxy=("@authority");created=1;tag="edge"', "signature": b"proxy=:AAAA:"}
+    added = {
+        "signature-input": b'proxy=("@authority");created=1;created=2;tag="a, gate=(), \\""',
+        "signature": b"proxy=:AAAA:",
+    }
     if same_line:
         lines = headers | {name: value + b", " + headers[name] for name, value in added.items()}
     else:

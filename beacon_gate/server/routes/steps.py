@@ -35,6 +35,8 @@ def open_steps(call: Call, run: Run, *, permit_id: str | None = None) -> list[St
         return [_get(f"{of_run}/task"), _get(f"{of_run}/questions"), prepare, submit]
     if run.counter:
         return [submit]
+    if run.policy_id == "protected":  # A permit may be asked for, but a client must not loop on its denial.
+        return [submit, _post(f"{of_action}/permit", {})]
     if permit_id is None:
         return [_post(f"{of_action}/permit", {}), submit]
     return [_post(f"{of_action}/commit", {"permit_id": permit_id}), submit]
