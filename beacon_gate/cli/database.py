@@ -25,8 +25,8 @@ def migrate(
     from beacon_gate.settings import load_settings
 
     added = copy_sqlite_store(source, load_settings())
-    if changed := [(table, f"{count:,}") for table, count in added.items() if count]:
-        print_table(("table", "rows added"), changed)
+    if changed := [(table, f"{count:+,}") for table, count in added.items() if count]:
+        print_table(("table", "rows"), changed)
     else:
         print("Nothing was missing.")
     print("Every chain, seal and counter in PostgreSQL was checked, and is sound.")

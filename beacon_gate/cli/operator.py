@@ -68,7 +68,7 @@ def invite(
     Each token is printed once and is not stored. Without --json, the tokens alone go to standard output.
     """
     from beacon_gate.ops import enrollment
-    from beacon_gate.ops.gate import open_store, served_origin, system_clock
+    from beacon_gate.ops.gate import DEFAULT_ORIGIN, last_origin, open_store, system_clock
     from beacon_gate.settings import load_settings
 
     if public_key and count > 1:
@@ -76,11 +76,16 @@ def invite(
     key = _read_public_key(public_key) if public_key else None
     name, settings = enrollment.cohort_name(cohort), load_settings()
     with closing(open_store(settings, create=True)) as store:
-        origin = store.read_blocking(lambda tx: served_origin(tx, settings))
+        served_at = store.read_blocking(last_origin)
         invitations = store.write_blocking(
             lambda tx: enrollment.invite(
                 tx, study, name, system_clock(), count=count, life=days * _DAY, key=key
             )
+        )
+    origin = settings.public_url or served_at or DEFAULT_ORIGIN
+    if not served_at:
+        typer.echo(
+            "No server has used this store yet. If yours is running, give this its settings.", err=True
         )
     if as_json:
         print_json(

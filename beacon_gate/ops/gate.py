@@ -13,7 +13,9 @@ from beacon_gate.protocol.encoding import b64url
 from beacon_gate.protocol.instant import Clock, Instant
 from beacon_gate.protocol.jws import Signer
 from beacon_gate.settings import SECRETS_KEY_RECIPE, Settings, SettingsError, decode_secrets_key
-from beacon_gate.store.interface import CommitObserver, Store, StoreError, Tx, unobserved
+from beacon_gate.store.interface import CommitObserver, Corrupt, Store, StoreError, Tx, unobserved
+from beacon_gate.store.migrations import stored_version
+from beacon_gate.store.shape import shape_faults
 from beacon_gate.store.sqlite.store import SqliteStore
 from beacon_gate.study.studies import ensure_default_study
 
@@ -56,34 +58,38 @@ def open_gate(
 
 def open_store(settings: Settings, *, create: bool = False, on_commit: CommitObserver = unobserved) -> Store:
     if settings.database_url:
-        return _open_postgres(settings.database_url.get_secret_value(), on_commit)
+        return _open_postgres(settings.database_url.get_secret_value(), create, on_commit)
     path = settings.data_dir / DATABASE_FILE
     if create:
         make_private_folder(settings.data_dir)
-    elif not path.is_file() or not path.stat().st_size:
+    elif not path.is_file():
         raise StoreError(
             f"There is no store in {settings.data_dir}. Is BEACON_GATE_DATA_DIR set as for `serve`?"
         )
-    return SqliteStore(path, on_commit)
+    return SqliteStore(path, create=create, on_commit=on_commit)
 
 
-def _open_postgres(url: str, on_commit: CommitObserver) -> Store:
+def _open_postgres(url: str, create: bool, on_commit: CommitObserver) -> Store:
     try:
         from beacon_gate.store.postgres.store import PostgresStore
     except ImportError:
         raise SettingsError(
             "DATABASE_URL is set, but psycopg is missing. Install beacon-gate with its `postgres` extra."
         ) from None
-    return PostgresStore(url, on_commit)
+    return PostgresStore(url, create=create, on_commit=on_commit)
 
 
-def served_origin(tx: Tx, settings: Settings) -> str:
-    """Where participants find the Gate: as configured, or else where it last served."""
-    [(last,)] = tx.all("SELECT origin FROM gate")
-    return settings.public_url or last or DEFAULT_ORIGIN
+def last_origin(tx: Tx) -> str | None:
+    """Where this store was last served, if it ever was."""
+    row = tx.one("SELECT origin FROM gate")
+    return row[0] if row else None
 
 
 def probe_store(tx: Tx) -> None:
+    """Raise StoreError unless this release can write to the store."""
+    stored_version(tx)
+    if faults := shape_faults(tx):
+        raise Corrupt(f"The store is damaged: {faults[0]}.")
     tx.execute("UPDATE gate SET probes = probes + 1")
 
 

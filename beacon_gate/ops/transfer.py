@@ -1,6 +1,6 @@
 """Copying one store into another. It works from the schema, so a new table needs no code here."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -20,18 +20,31 @@ def copy_sqlite_store(path: Path, settings: Settings) -> dict[str, int]:
     """The source's secrets key is the file beside it, or else the same as the target's."""
     if not settings.database_url:
         raise SettingsError("Set DATABASE_URL to the PostgreSQL database that is to receive the copy.")
-    if not path.is_file() or not path.stat().st_size:
+    if not path.is_file():
         raise StoreError(f"There is no store at {path}. Give the {DATABASE_FILE} of a data folder.")
-    with closing(SqliteStore(path)) as source, closing(open_store(settings)) as target:
+    with (
+        closing(SqliteStore(path, create=False)) as source,
+        closing(open_store(settings, create=True)) as target,
+    ):
         target_key, key_file = secrets_key(settings, target), path.with_name(SECRETS_KEY_FILE)
         source_key = read_secrets_key(key_file) if key_file.exists() else target_key
-        return source.read_blocking(
-            lambda old: target.write_blocking(lambda new: _copy_store(old, source_key, new, target_key))
-        )
+        changes: dict[str, int] = {}
+
+        def copy_from(old: Tx) -> None:
+            changes.update(target.write_blocking(lambda new: _copy_store(old, source_key, new, target_key)))
+            raise _Undo
+
+        with suppress(_Undo):
+            source.write_blocking(copy_from)
+        return changes
+
+
+class _Undo(Exception):
+    """The source is written to only to leave out who withdrew, and that is never committed."""
 
 
 def _copy_store(source: Tx, source_key: SecretsKey, target: Tx, target_key: SecretsKey) -> dict[str, int]:
-    """Add the rows that `target` lacks, and return how many each table gained.
+    """Add the rows that `target` lacks, and return by how many each table changed.
 
     Raises, so that nothing is committed, unless the result passes the store's check.
     """
@@ -40,13 +53,14 @@ def _copy_store(source: Tx, source_key: SecretsKey, target: Tx, target_key: Secr
     parents = {name: table.references - {name} for name, table in tables.items()}
     parents_first = [tables[name] for name in TopologicalSorter(parents).static_order()]
     before = {name: _count(target, name) for name in tables}
+    _erase_withdrawn(source, target)
     for table in parents_first:
         _copy_table(table, source, source_key, target, target_key)
-    _erase_again(target)
     if (findings := check_store(target, target_key)).faults:
         raise StoreError(
-            "Nothing was copied, because the result would not be sound. If the source has "
-            f"changed since an earlier copy, copy it into an empty database.{findings}"
+            "Nothing was copied, because the result would not be sound. If rows that were copied before have "
+            "changed in SQLite, and PostgreSQL has served nobody yet, copy into an empty database."
+            f"{findings}"
         )
     return {name: _count(target, name) - count for name, count in sorted(before.items())}
 
@@ -65,13 +79,13 @@ def _copy_table(table: Table, source: Tx, source_key: SecretsKey, target: Tx, ta
         target.execute(insert, *values)
 
 
-def _erase_again(tx: Tx) -> None:
+def _erase_withdrawn(*stores: Tx) -> None:
     """An actor who withdrew from either store must not come back from the other."""
-    deleted = {hashed for (hashed,) in tx.stream("SELECT actor_hash FROM deletions")}
-    for actor in [
-        row for row in tx.stream("SELECT id, thumbprint FROM actors") if actor_hash(row[0]) in deleted
-    ]:
-        delete_rows(tx, *actor)
+    deleted = {hashed for tx in stores for (hashed,) in tx.stream("SELECT actor_hash FROM deletions")}
+    for tx in stores:
+        actors = tx.stream("SELECT id, thumbprint FROM actors")
+        for actor in [row for row in actors if actor_hash(row[0]) in deleted]:
+            delete_rows(tx, *actor)
 
 
 def _count(tx: Tx, table: str) -> int:

@@ -24,7 +24,7 @@ class Node:
         self.actor_rate = RateLimit(settings.actor_rate, "actor")
         self.address_rate = RateLimit(settings.anonymous_rate, "address")
         self.housekeeper = Housekeeper(gate)
-        self.readiness = Readiness(gate.store)
+        self.readiness = Readiness(gate)
         self.log = RequestLog()
 
     def record(self, request_id: str, method: str, route: str, response: Response, seconds: float) -> None:

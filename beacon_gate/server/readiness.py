@@ -2,19 +2,25 @@
 
 import asyncio
 
-from beacon_gate.ops.gate import probe_store
-from beacon_gate.store.interface import Store
+from beacon_gate.ops.gate import Gate, probe_store
+from beacon_gate.store.interface import StoreError, Unavailable
 
 
 class Readiness:
-    """Probes that arrive together share one write, so that they need no rate limit."""
+    """Probes within a second share one answer, so that they need no rate limit."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+        self._probed_at = 0
         self._probe: asyncio.Future[None] | None = None
 
     async def check(self) -> None:
         """Raise Unavailable unless the store commits a write: a full or read-only one still answers reads."""
-        if self._probe is None or self._probe.done():
-            self._probe = asyncio.ensure_future(self._store.write(probe_store))
-        await asyncio.shield(self._probe)
+        now = self._gate.clock().seconds
+        if self._probe is None or (self._probe.done() and now != self._probed_at):
+            self._probed_at = now
+            self._probe = asyncio.ensure_future(self._gate.store.write(probe_store))
+        try:
+            await asyncio.shield(self._probe)
+        except StoreError as error:
+            raise Unavailable(str(error)) from None

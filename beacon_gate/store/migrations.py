@@ -1,6 +1,7 @@
 """One ordered list of migrations, the files in `schema/`, for both databases. Released files never change."""
 
 import re
+from functools import partial
 from importlib.resources import files
 
 from beacon_gate.store.interface import Corrupt, Store, StoreError, Tx
@@ -31,8 +32,15 @@ def stored_version(tx: Tx) -> int:
     return version
 
 
-def migrate(store: Store) -> None:
-    if store.read_blocking(stored_version) < len(migrations()):
+def usable_version(tx: Tx, *, create: bool) -> int:
+    version = stored_version(tx)
+    if not version and not create:
+        raise StoreError("There is no store in this database: it is empty. Is it the one that `serve` uses?")
+    return version
+
+
+def migrate(store: Store, *, create: bool = True) -> None:
+    if store.read_blocking(partial(usable_version, create=create)) < len(migrations()):
         store.write_blocking(_apply_missing)
 
 

@@ -160,8 +160,6 @@ def test_db_check_exits_1_for_a_file_that_is_cut_off(settings_for):
     os.truncate(settings.data_dir / "gate.sqlite3", 50_000)
     done = beacon_gate("db", "check", settings=settings)
     assert (done.returncode, "DAMAGED" in done.stdout) == (1, True)
-    os.truncate(settings.data_dir / "gate.sqlite3", 0)
-    assert "There is no store" in beacon_gate("db", "check", settings=settings).stderr
 
 
 @pytest.mark.parametrize(

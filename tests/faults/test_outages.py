@@ -15,7 +15,7 @@ from beacon_gate.store.interface import QUEUE_LIMIT
 from tests.faults.cohort import BusyCohort
 from tests.support.load import drive, new_runs, seed_actors, send_all
 from tests.support.postgres import Postgres
-from tests.support.processes import ServerProcess
+from tests.support.processes import ServerProcess, eventually
 from tests.support.wire import RUNS, outcome, site_of
 
 READINESS = "/api/health?readiness=1"
@@ -27,7 +27,7 @@ def under_load(settings):
         with BusyCohort(server, site) as cohort:
             yield site, cohort
             cohort.make_progress()
-        assert outcome(site.http.get(READINESS)) == 200
+        eventually(lambda: outcome(site.http.get(READINESS)) == 200)
         assert any("store is unavailable" in line["message"] for line in server.log())
 
 
@@ -76,7 +76,7 @@ def test_postgresql_crashes_and_restarts(settings_for):
             cohort.make_progress()
             postgres.crash()
             cohort.meet_an_outage()
-            assert outcome(site.http.get(READINESS)) == "unavailable"
+            eventually(lambda: outcome(site.http.get(READINESS)) == "unavailable")
             assert outcome(site.http.get("/api/health")) == 200
             before_the_crash = cohort.take_latest_requests()
             postgres.start()
@@ -91,6 +91,9 @@ def test_a_restart_of_postgresql_between_requests_goes_unnoticed(settings_for):
     ):
         actor = site.enroll()
         actor.finish()
+        postgres.crash()
+        postgres.start()
+        assert outcome(site.http.get(READINESS)) == 200
         postgres.crash()
         postgres.start()
         assert outcome(actor.get(RUNS)) == 200
@@ -110,8 +113,10 @@ def test_the_disk_is_full(small_disk, settings_for, database):
             settings = settings_for(database, database_url=postgres.url)
         else:
             settings = settings_for(database, data_dir=small_disk / "data")
-        with under_load(settings) as (_, cohort), filled(small_disk):
+        with under_load(settings) as (site, cohort), filled(small_disk):
             cohort.meet_an_outage()
+            if database == "sqlite":  # PostgreSQL can still update a row in place.
+                eventually(lambda: outcome(site.http.get(READINESS)) == "unavailable")
 
 
 def test_ten_times_what_the_queue_holds_is_turned_away_with_its_nonces_unspent(settings):

@@ -61,12 +61,15 @@ def test_a_second_copy_adds_what_is_new_and_brings_back_nobody_who_withdrew(old,
     with LiveGate(target) as new:
         leaves.site = new
         ok(leaves.delete())
-        late = old.enroll()
+        first_id = leaves.id
+        leaves.adopt(leaves.enroll(new.invite()))
+        late, before = old.enroll(), old.everything()
         assert migrate(old, target).returncode == 0
         stored = repr(new.everything())
     assert late.id in stored
-    assert leaves.id not in stored
-    assert leaves.thumbprint not in stored
+    assert leaves.id in stored
+    assert first_id not in stored
+    assert old.everything() == before
 
 
 def test_a_source_that_changed_under_an_earlier_copy_changes_nothing(old, target):
@@ -85,7 +88,7 @@ def test_a_table_that_the_copy_has_never_heard_of_is_copied(old, target):
     create = "CREATE TABLE a_notes (actor_id TEXT PRIMARY KEY REFERENCES actors, note BYTEA)"
     old.sql(create)
     old.sql("INSERT INTO a_notes VALUES (?, ?)", actor.id, b"\x00\xff")
-    with closing(open_store(target)) as store:
+    with closing(open_store(target, create=True)) as store:
         store.write_blocking(lambda tx: tx.execute(create))
         migrate(old, target)
         assert store.read_blocking(lambda tx: tx.all("SELECT * FROM a_notes")) == [(actor.id, b"\x00\xff")]

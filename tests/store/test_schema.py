@@ -58,3 +58,21 @@ def test_somebody_elses_database_is_refused(settings):
     with closing(open_store(settings, create=True)) as store:
         store.write_blocking(lambda tx: tx.execute("DROP TABLE schema_versions"))
     assert "not a Gate's" in beacon_gate("invite", settings=settings).stderr
+
+
+def test_an_empty_database_is_not_called_sound_and_stays_empty(settings):
+    settings.data_dir.mkdir()
+    (settings.data_dir / "gate.sqlite3").touch()
+    for _ in range(2):
+        done = beacon_gate("db", "check", settings=settings)
+        assert (done.returncode, "There is no store" in done.stderr) == (2, True)
+    assert (settings.data_dir / "gate.sqlite3").read_bytes() == b""
+
+
+@pytest.mark.parametrize("change", ["INSERT INTO schema_versions VALUES (999)", "DROP TABLE nonces"])
+def test_a_node_is_not_ready_once_its_store_is_newer_or_has_lost_a_table(new_gate, change):
+    gate = new_gate()
+    assert gate.http.get("/api/health?readiness=1").status_code == 200
+    gate.sql(change)
+    gate.clock.advance(1)
+    assert gate.http.get("/api/health?readiness=1").status_code == 503

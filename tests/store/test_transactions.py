@@ -113,7 +113,7 @@ def test_the_loser_of_a_postgresql_deadlock_is_run_again(settings_for):
 
         return lambda: store.write_blocking(write)
 
-    with with_numbers(open_store(settings_for("postgres"))) as store:
+    with with_numbers(open_store(settings_for("postgres"), create=True)) as store:
         together(store, [insert(1), insert(2)])
         assert at_once([lock_both("1", "2"), lock_both("2", "1")]) == [1, 1]
         assert store.read_blocking(numbers) == [21, 22]
@@ -137,6 +137,6 @@ def test_postgresql_connections_are_durable_even_where_the_default_is_not(settin
 
     with (
         Postgres("synchronous_commit=off") as lax,
-        closing(open_store(settings_for("postgres", database_url=lax.url))) as store,
+        closing(open_store(settings_for("postgres", database_url=lax.url), create=True)) as store,
     ):
         assert together(store, [durability])[0] == store.write_blocking(durability) == (("on",), ("on",), [])

@@ -33,7 +33,7 @@ _log = logging.getLogger(__name__)
 
 
 class PostgresStore:
-    def __init__(self, url: str, on_commit: CommitObserver = unobserved) -> None:
+    def __init__(self, url: str, *, create: bool, on_commit: CommitObserver = unobserved) -> None:
         self._conninfo = _conninfo(url)
         self._on_commit = on_commit
         # A connection is made when none is idle. So an outage fails fast, and ends with the next request.
@@ -41,7 +41,7 @@ class PostgresStore:
         self._short = Threads(_THREADS, "transaction")
         self._long = Threads(2, "long-transaction")
         try:
-            migrate(self)
+            migrate(self, create=create)
             if self.read_blocking(lambda tx: tx.one("SHOW fsync")) != ("on",):
                 _log.warning("PostgreSQL has fsync off, so a power cut can lose acknowledged writes.")
         except BaseException:
@@ -90,6 +90,8 @@ class PostgresStore:
                     raise StoreError(
                         f"The role in DATABASE_URL must own the database: {_reason(error)}."
                     ) from None
+                if isinstance(error, psycopg.IntegrityError):
+                    raise StoreError(f"PostgreSQL refused the transaction: {_reason(error)}.") from None
                 if _is_passing(error):
                     raise _unavailable(error) from None
                 raise

@@ -5,10 +5,11 @@ import fcntl
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 from beacon_gate.store.interface import LOCK_PATIENCE, CommitObserver, T, Tx, unobserved
-from beacon_gate.store.migrations import migrate, stored_version
+from beacon_gate.store.migrations import migrate, usable_version
 from beacon_gate.store.sqlite.connection import connect, transact, translated_errors
 from beacon_gate.store.sqlite.purge import purge
 from beacon_gate.store.sqlite.shared_commits import SharedCommits
@@ -16,12 +17,12 @@ from beacon_gate.store.threads import Threads
 
 
 class SqliteStore:
-    def __init__(self, path: Path, on_commit: CommitObserver = unobserved) -> None:
+    def __init__(self, path: Path, *, create: bool, on_commit: CommitObserver = unobserved) -> None:
         self._path = path.absolute()
         with _folder_lock(self._path.parent), translated_errors():
             if not path.exists():
                 path.touch(mode=0o600)  # SQLite gives the log the mode of the database.
-            self.read_blocking(stored_version)
+            self.read_blocking(partial(usable_version, create=create))  # Before anything is written.
             with closing(connect(self._path, patience=LOCK_PATIENCE)) as db:
                 db.execute("PRAGMA journal_mode = WAL")
             migrate(self)
