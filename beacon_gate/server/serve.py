@@ -3,9 +3,13 @@
 import gc
 import logging
 import logging.config
+import multiprocessing
+import os
 import resource
 import signal
 import socket
+import sys
+import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -15,6 +19,7 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
+from beacon_gate.errors import BeaconGateError
 from beacon_gate.ops.gate import open_gate
 from beacon_gate.protocol.limits import ARRIVAL_TIME
 from beacon_gate.protocol.origin import bracketed, is_loopback, parse_origin
@@ -79,7 +84,19 @@ def _supervise(config: uvicorn.Config, listener: socket.socket) -> None:
 
 
 def _worker_app(settings: Settings, *, measured: bool) -> ASGIApp:
-    return _served_app(settings, Metrics() if measured else None)
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    try:
+        return _served_app(settings, Metrics() if measured else None)
+    except BeaconGateError as error:
+        _log.error("A worker could not start, and will be started again. %s", error)
+        sys.exit(1)
+
+
+def _stop_with_parent() -> None:
+    """An orphaned worker would keep the port from the next server."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -3,6 +3,7 @@ import secrets
 import signal
 import socket
 import time
+from contextlib import suppress
 
 import httpx2
 import pytest
@@ -56,6 +57,17 @@ def test_a_signal_lets_the_request_under_way_finish(settings_for, stop, workers)
             assert b"201 Created" in stream.recv(1000)
         assert server.process.wait(30) == 0
         assert server.log()[-1]["message"] == "Stopped."
+
+
+def test_workers_give_up_the_port_when_their_parent_is_killed(settings_for):
+    def port_is_free():
+        with suppress(OSError), socket.create_server(("127.0.0.1", server.port)):
+            return True
+
+    with ServerProcess(settings_for("sqlite"), "--workers", "2") as server:
+        assert not port_is_free()
+        server.process.kill()
+        eventually(port_is_free)
 
 
 def test_logs_are_json_with_a_request_id_and_nothing_of_the_participant(settings):
