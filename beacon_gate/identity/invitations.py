@@ -58,7 +58,8 @@ def open_invitation(tx: Tx, token: str, now: Instant, *, key: PublicKey | None =
 
 
 def spend_invitation(tx: Tx, invitation: Invitation) -> None:
-    if not tx.change("UPDATE invitations SET spent = 1 WHERE id = ? AND spent = 0", invitation.id):
+    spend = "UPDATE invitations SET spent = 1, key_binding = NULL WHERE id = ? AND spent = 0"
+    if not tx.change(spend, invitation.id):
         raise _used()
 
 

@@ -57,7 +57,9 @@ class Refusal(Exception):
     def __init__(self, code: Code, detail: str, **members: str | int) -> None:
         self.code = code
         self.detail = redact(detail)
-        self.members = members
+        self.members = {
+            name: redact(each) if isinstance(each, str) else each for name, each in members.items()
+        }
         super().__init__(self.detail)
 
     def problem(self, origin: str) -> JsonObject:

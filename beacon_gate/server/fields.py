@@ -6,7 +6,6 @@ from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 
-from beacon_gate.protocol.encoding import redact
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.protocol.strict_json import JsonObject, parse_object
 from beacon_gate.server.exchange import JSON, Request
@@ -40,7 +39,7 @@ def read_fields(request: Request, model: type[Fields]) -> Any:
 
 
 def invalid_field(field: str, reason: str) -> Refusal:
-    return Refusal(Code.INVALID_REQUEST, f"{field}: {reason}.", field=redact(field))
+    return Refusal(Code.INVALID_REQUEST, f"{field}: {reason}.", field=field)
 
 
 def _body(request: Request, model: type[Fields]) -> JsonObject:

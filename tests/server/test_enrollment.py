@@ -90,6 +90,8 @@ def test_an_invitation_for_a_key_works_for_that_key_alone(gate, newcomer):
     token = gate.invite(key=PublicKey.from_jwk(newcomer.jwk))
     assert outcome(WireActor(gate).challenge(token)) == "invitation_invalid"
     assert outcome(newcomer.enroll(token)) == 201
+    once_spent = [outcome(each.challenge(token)) for each in (newcomer, WireActor(gate))]
+    assert once_spent == ["invitation_used"] * 2, "The invitation must no longer tell whose it was."
 
 
 def test_an_invitation_works_once_and_a_lost_reply_is_mended_by_renewal(gate, newcomer):
