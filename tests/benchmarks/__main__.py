@@ -80,13 +80,7 @@ def measure_under_pressure(postgres):
             studies = measures.studies_per_second(server, 600)
         with contenders.empty_gate(database) as (server, actors):
             flood = measures.overload(server, actors)
-        yield (
-            name,
-            f"{studies:,.0f}",
-            f"{flood.offered_per_second:,.0f}, {flood.served_per_second:,.0f}",
-            f"{flood.refusal_median_ms:,.0f}, {flood.refusal_p99_ms:,.0f}",
-            "{:.0f}, {:.0f}".format(*flood.memory_mb),
-        )
+        yield name, studies, flood
 
 
 def main():
@@ -105,6 +99,7 @@ def main():
         progress(f"storing {STORED_RUNS:,} runs")
         with contenders.gate(full) as (server, actors):
             memory = measures.memory_while_filling(server, actors, STORED_RUNS)
+        contenders.sweep_nonces(full)
         servers = {
             "stock": partial(contenders.baseline, "stock"),
             "Node": partial(contenders.baseline, "node"),
@@ -117,11 +112,13 @@ def main():
         pressure = list(measure_under_pressure(postgres))
     helps, bare = measures.start_up_ms()
 
+    growth = max(flood.memory_mb[1] / flood.memory_mb[0] for *_, flood in pressure)
     halfway, last = memory[len(memory) // 2 - 1], memory[-1]
     targets = [
         *report_writes(results),
         ("memory after 100,000 requests, MB", f"{last:.0f}", "under 150", last < 150),
         ("the same, against after 50,000", f"{last / halfway:.2f}", "at most 1.05", last <= 1.05 * halfway),
+        ("memory late in an overload, against early", f"{growth:.2f}", "at most 1.05", growth <= 1.05),
         (
             "`--help`, against a bare Python",
             f"{helps / bare:.1f} ({helps:.0f} ms)",
@@ -140,7 +137,16 @@ def main():
             "503's median, p99 ms",
             "MB at 3 s, 10 s",
         ),
-        pressure,
+        (
+            (
+                name,
+                f"{studies:,.0f}",
+                f"{flood.offered_per_second:,.0f}, {flood.served_per_second:,.0f}",
+                f"{flood.refusal_median_ms:,.0f}, {flood.refusal_p99_ms:,.0f}",
+                "{:.0f}, {:.0f}".format(*flood.memory_mb),
+            )
+            for name, studies, flood in pressure
+        ),
     )
 
 
