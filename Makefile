@@ -23,7 +23,7 @@ bench: .venv/.dev tests/benchmarks/node/node_modules
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 # Builds the wheel, installs it by itself outside the checkout, and runs the demo there.
-wheel-check: .venv/.runtime
+wheel-check: | $(BIN)/python
 	set -e; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; \
 	$(BIN)/python -m pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir "$$folder" .; \
 	cd "$$folder"; "$(CURDIR)/$(BIN)/python" -m venv .venv; cp "$(CURDIR)/constraints.txt" .; \
