@@ -78,12 +78,12 @@ class BoundedConnection(HttpToolsProtocol):
             try:
                 return self.parser.feed_data(data)
             except httptools.HttpParserUpgrade as upgrade:
-                kept = [b"%b: %b\r\n" % line for line in self.headers if line[0] != b"upgrade"]
+                kept = [line for line in self.headers if line[0] != b"upgrade"]
                 if len(kept) == len(self.headers):  # CONNECT
                     break
                 version = self.parser.get_http_version().encode()
                 start = b"%b %b HTTP/%b\r\n" % (self.parser.get_method(), self.url, version)
-                data = b"".join([start, *kept, b"\r\n", data[upgrade.args[0] :]])
+                data = _head(start, kept) + data[upgrade.args[0] :]
                 self.parser = httptools.HttpRequestParser(self)
             except httptools.HttpParserError:
                 break
@@ -110,6 +110,9 @@ class BoundedConnection(HttpToolsProtocol):
         if not answered:
             response = problem_response(refusal, self._origin)
             lines = [*response.header_lines(new_request_id()), (b"connection", b"close")]
-            head = b"".join(b"%b: %b\r\n" % line for line in lines)
-            self.transport.write(STATUS_LINE[response.status] + head + b"\r\n" + response.body)
+            self.transport.write(_head(STATUS_LINE[response.status], lines) + response.body)
         self.transport.write_eof()
+
+
+def _head(start_line: bytes, headers: list[tuple[bytes, bytes]]) -> bytes:
+    return start_line + b"".join(b"%b: %b\r\n" % header for header in headers) + b"\r\n"
