@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 
 from beacon_gate.protocol.strict_json import JsonObject
-from beacon_gate.scoring.proportions import Proportion, wilson
+from beacon_gate.scoring.inference import Proportion, wilson
 from beacon_gate.store.interface import Tx
 from beacon_gate.study.studies import require_study
 
@@ -35,7 +35,7 @@ class Cohort:
     @property
     def accuracy(self) -> Proportion | None:
         """Among those who started. A first run that is unfinished counts as not correct."""
-        return wilson(self.correct, self.started)
+        return wilson(self.correct, self.started) if self.started else None
 
     def as_json(self) -> JsonObject:
         counts = asdict(self)
