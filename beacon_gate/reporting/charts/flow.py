@@ -1,0 +1,116 @@
+"""The participant-flow diagram, after CONSORT. Each box is the one above it, less the losses between."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from beacon_gate.reporting.charts.canvas import BLUE, GREY, LEFT, LINE, RIGHT, SIZE, Canvas, bands
+from beacon_gate.reporting.charts.lettering import wrap
+from beacon_gate.scoring.results import CohortAnalysis, Funnel, Results
+
+_DESCRIPTION = (
+    "Each box is the one above it, less those who left between them. From Started on, "
+    "the counts are of the one run that stands for each participant."
+)
+_GAP, _PADDING, _WIDEST = 18, 6, 330
+_TRUNK = LEFT + 4
+
+
+class _Step(NamedTuple):
+    """`lost` left before this step."""
+
+    lost: Mapping[str, int]
+    reached: Mapping[str, int]
+
+
+def flow_diagram(results: Results) -> str:
+    canvas = Canvas("Participant flow", _DESCRIPTION, simulated=results["simulated"])
+    rows = bands(canvas.cohorts(range(len(results["cohorts"]))), 3)
+    canvas.y = fork = _column(canvas, (LEFT + RIGHT - _WIDEST) / 2, canvas.y, _WIDEST, _intake(results))
+    for row in rows:
+        width = min(_WIDEST, (RIGHT - LEFT) / len(rows[0]) - _GAP - 4 * (len(rows) > 1))
+        first = (LEFT + RIGHT - len(rows[0]) * (width + _GAP) + _GAP) / 2 + 6 * (len(rows) > 1)
+        lefts = [first + at * (width + _GAP) for at in range(len(row))]
+        rail, source = canvas.y + _GAP, (LEFT + RIGHT) / 2 if row is rows[0] else _TRUNK
+        ends = [source, *(left + width / 2 for left in lefts), *([_TRUNK] if len(rows) > 1 else [])]
+        canvas.line((source, fork), (source, rail))
+        canvas.line((min(ends), rail), (max(ends), rail))
+        names = [wrap(results["cohorts"][at]["cohort"], width - 20, SIZE, most=3, bold=True) for at in row]
+        top, height = rail + _GAP, max(map(len, names)) * LINE + 2 * _PADDING
+        for at, left, name in zip(row, lefts, names, strict=True):
+            _arrow(canvas, left + width / 2, rail, top)
+            canvas.add("rect", x=left, y=top, width=width, height=height, fill=BLUE, stroke=BLUE)
+            canvas.text(left + width / 2, top + _PADDING, *name, anchor="middle", bold=True, fill="white")
+            canvas.y = _column(canvas, left, top + height, width, list(_cohort(results, at)))
+        fork = rail
+    canvas.y += 6
+    return canvas.svg()
+
+
+def _intake(results: Results) -> list[_Step]:
+    """What happens before there are cohorts."""
+    waiting = results["awaiting_assignment"]
+    invited = waiting + sum(funnel["invited"] for funnel in results["cohorts"])
+    steps = [_Step({}, {"Invited, in all": invited})]
+    if results["assignment"] == "blocks":
+        assigned = sum(map(_assigned, results["cohorts"]))
+        steps.append(_Step({"Did not enroll": invited - assigned}, {"Enrolled and randomised": assigned}))
+    elif waiting:
+        steps.append(_Step({"No cohort yet": waiting}, {"On the roster": invited - waiting}))
+    return steps
+
+
+def _cohort(results: Results, at: int) -> Iterator[_Step]:
+    funnel, analysis = results["cohorts"][at], results["analyses"]["all"]["cohorts"][at]
+    assigned, times = _assigned(funnel), analysis["time"]
+    if results["assignment"] == "roster":
+        yield _Step({}, {"Invited": funnel["invited"]})
+    yield _Step({"Did not enroll": funnel["invited"] - assigned}, {"Assigned": assigned})
+    before_start = {"Withdrew": funnel["withdrawn"], "Did not start": funnel["enrolled"] - times["started"]}
+    yield _Step(before_start, {"Started": times["started"]})
+    unfinished = {"Expired": times["expired"], "In progress": times["in_progress"]}
+    yield _Step(unfinished, {"Completed": times["finished"]})
+    if included := results["analyses"]["without_excluded"]:
+        yield _exclusions(analysis, included["cohorts"][at])
+
+
+def _exclusions(everyone: CohortAnalysis, included: CohortAnalysis) -> _Step:
+    left = included["time"]["finished"]
+    lost = {"Excluded completers": everyone["time"]["finished"] - left}
+    return _Step(
+        lost, {"Completers kept": left, "of assigned and kept": included["assigned"]["accuracy"]["of"]}
+    )
+
+
+def _assigned(funnel: Funnel) -> int:
+    return funnel["enrolled"] + funnel["withdrawn"]
+
+
+def _column(canvas: Canvas, left: float, y: float, width: float, steps: Sequence[_Step]) -> float:
+    """Returns where it ends. Nobody is lost before the first step."""
+    spine, indent = left + 14, 28
+    for step in steps:
+        if step is not steps[0]:
+            bottom = _box(canvas, left + indent, y + 8, width - indent, step.lost, aside=True) + 10
+            canvas.line((spine, (y + bottom) / 2 - 1), (left + indent, (y + bottom) / 2 - 1))
+            _arrow(canvas, spine, y, bottom)
+            y = bottom
+        y = _box(canvas, left, y, width, step.reached, aside=False)
+    return y
+
+
+def _box(
+    canvas: Canvas, left: float, top: float, width: float, counts: Mapping[str, int], *, aside: bool
+) -> float:
+    height = len(counts) * LINE + (1 if aside else 2) * _PADDING
+    fill, stroke, size = ("white", "#999999", 11) if aside else ("#e8f2f8", BLUE, SIZE)
+    canvas.add("rect", x=left, y=top, width=width, height=height, fill=fill, stroke=stroke)
+    y = top + (height - len(counts) * LINE) / 2
+    canvas.text(left + 8, y, *counts, size=size)
+    numbers = (f"{count:,}" for count in counts.values())
+    canvas.text(left + width - 8, y, *numbers, size=size, anchor="end", bold=not aside)
+    return top + height
+
+
+def _arrow(canvas: Canvas, x: float, top: float, bottom: float) -> None:
+    canvas.line((x, top), (x, bottom - 6))
+    canvas.add("path", d=f"M{x:.1f} {bottom:.1f}l-4 -7h8z", fill=GREY)
