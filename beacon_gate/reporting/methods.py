@@ -34,7 +34,7 @@ def limits(results: Results) -> str:
         "The Gate did not randomise the cohorts, so a difference between them may come from "
         "who was put in each.": results["assignment"] == "roster",
         "Results among completers, including mean times and accuracy by question, are conditional on "
-        "finishing: a cohort can look faster or better because its slower or weaker members did not.": True,
+        "finishing: a cohort can look better because its slower or weaker members dropped out.": True,
         "Exploratory comparisons suggest hypotheses and do not confirm them.": any(
             each["exploratory"] for each in results["analyses"]["all"]["comparisons"]
         ),

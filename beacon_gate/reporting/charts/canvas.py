@@ -88,12 +88,16 @@ class Canvas:
             "polyline", points=path, fill="none", stroke=stroke, stroke_width=width, stroke_dasharray=dashes
         )
 
+    def stripe(self, top: float, height: float) -> None:
+        """Leads the eye along a row. What is already drawn shows through."""
+        self.add("rect", x=LEFT, y=top, width=RIGHT - LEFT, height=height, fill=INK, opacity="0.04")
+
     def grid(self, axis: Axis, top: float, bottom: float, unit: str = "") -> None:
         """Upright lines at the ticks, labelled below."""
         self.line((axis.start, bottom), (axis.end, bottom))
         for tick in axis.ticks:
             self.line((axis.at(tick), top), (axis.at(tick), bottom + 4), stroke=FAINT if tick else GREY)
-            label = f"{tick:,g}{unit}".replace("-", "\N{MINUS SIGN}")
+            label = f"{tick:,.10g}{unit}".replace("-", "\N{MINUS SIGN}")
             self.text(axis.at(tick), bottom + 6, label, size=10, anchor="middle", fill=GREY)
 
     def interval(self, axis: Axis, y: float, values: Sequence[float], *, tentative: bool = False) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from beacon_gate.reporting.charts.canvas import BLUE, GREY, LEFT, LINE, RIGHT, SIZE, Canvas, bands
 from beacon_gate.reporting.charts.lettering import wrap
-from beacon_gate.scoring.results import CohortAnalysis, Funnel, Results
+from beacon_gate.scoring.results import Funnel, Results
 
 _DESCRIPTION = (
     "Each box is the one above it, less those who left between them. From Started on, "
@@ -70,15 +70,8 @@ def _cohort(results: Results, at: int) -> Iterator[_Step]:
     unfinished = {"Expired": times["expired"], "In progress": times["in_progress"]}
     yield _Step(unfinished, {"Completed": times["finished"]})
     if included := results["analyses"]["without_excluded"]:
-        yield _exclusions(analysis, included["cohorts"][at])
-
-
-def _exclusions(everyone: CohortAnalysis, included: CohortAnalysis) -> _Step:
-    left = included["time"]["finished"]
-    lost = {"Excluded completers": everyone["time"]["finished"] - left}
-    return _Step(
-        lost, {"Completers kept": left, "of assigned and kept": included["assigned"]["accuracy"]["of"]}
-    )
+        kept = included["cohorts"][at]["time"]["finished"]
+        yield _Step({"Excluded completers": times["finished"] - kept}, {"Not excluded": kept})
 
 
 def _assigned(funnel: Funnel) -> int:

@@ -70,7 +70,9 @@ def _compared(each: Comparison) -> _Row:
     detail = wording.standing(each)
     if p := wording.p_value(each["p_holm"]):
         detail += f", Holm p {p}"
-    return _Row(label, values, wording.difference(each), detail, each["exploratory"])
+    return _Row(
+        label, values, wording.difference(each).replace("-", "\N{MINUS SIGN}"), detail, each["exploratory"]
+    )
 
 
 def _rated(cohort: str, rate: Rate) -> _Row:
@@ -86,7 +88,9 @@ def _panel(canvas: Canvas, heading: str, rows: Sequence[_Row], axis: Axis, capti
         bottom = canvas.y + sum(heights)
         canvas.grid(axis, canvas.y, bottom)
         canvas.text((_START + _END) / 2, bottom + 22, caption, size=11, anchor="middle", fill=GREY)
-    for row, height in zip(rows, heights, strict=True):
+    for at, (row, height) in enumerate(zip(rows, heights, strict=True)):
+        if at % 2:
+            canvas.stripe(canvas.y, height)
         middle = canvas.y + height / 2
         canvas.text(LEFT, middle - len(row.label) * LINE / 2, *row.label)
         canvas.text(RIGHT, middle - 15, row.result, size=11, anchor="end")

@@ -29,7 +29,7 @@ def question_chart(view: View) -> str:
         top = canvas.y + max(map(len, names)) * LINE + 6
         for at, label in enumerate(labels):
             if at % 2:
-                canvas.add("rect", x=LEFT, y=top + at * _ROW, width=RIGHT - LEFT, height=_ROW, fill="#f4f5f6")
+                canvas.stripe(top + at * _ROW, _ROW)
             canvas.text(LEFT + 2, top + at * _ROW + 2, label)
         for at, (cohort, name) in enumerate(zip(row, names, strict=True)):
             left = LEFT + label_width + at * width
