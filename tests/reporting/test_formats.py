@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import math
 import re
 import unicodedata
 from html import unescape
@@ -25,7 +26,7 @@ def rows_of(results, title):
 
 
 def unrounded(numbers):
-    return pytest.approx(list(numbers), rel=1e-12)
+    return pytest.approx([math.nan if each is None else each for each in numbers], rel=1e-12, nan_ok=True)
 
 
 def frame_of(results):
@@ -120,7 +121,7 @@ def test_csv_has_the_unrounded_numbers_of_both_analyses():
             unrounded(cohort["assigned"]["accuracy"].values()) for cohort in analysis["cohorts"]
         ]
         compared = rows.query("section == 'comparison'")[["value", "low", "high", "p", "p_holm"]]
-        assert compared.astype(object).where(compared.notna(), None).to_numpy().tolist() == [
+        assert compared.to_numpy().tolist() == [
             unrounded(each[key] for key in ("difference", "low", "high", "p", "p_holm"))
             for each in analysis["comparisons"]
         ]
