@@ -20,10 +20,19 @@ def make_private_folder(folder: Path) -> None:
         folder.chmod(0o700)
 
 
-def write_private(path: Path, content: bytes, *, replace: bool = False) -> None:
-    """Write a mode 0600 file durably, whole or not at all. Raise FileExistsError unless `replace`."""
+def require_folder_of(path: Path) -> None:
+    """So that work whose result could not be saved is not begun."""
     if not path.parent.is_dir():
         raise FileNotFoundError(f"The folder {path.parent} does not exist. Create it first.")
+    if not os.access(path.parent, os.W_OK):
+        raise PermissionError(f"You cannot write in the folder {path.parent}. Choose another.")
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a folder. Name a file.")
+
+
+def write_private(path: Path, content: bytes, *, replace: bool = False) -> None:
+    """Write a mode 0600 file durably, whole or not at all. Raise FileExistsError unless `replace`."""
+    require_folder_of(path)
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     draft = Path(name)
     try:
@@ -50,3 +59,12 @@ def read_bounded(path: Path, limit: int) -> bytes:
     if len(content) > limit:
         raise OSError(f"{path} is larger than the limit of {limit:,} bytes. Is it the right file?")
     return content
+
+
+def read_text(path: Path, limit: int) -> str:
+    try:
+        return read_bounded(path, limit).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise OSError(
+            f"{path} is not UTF-8 text. Save it in that encoding: in Excel, as CSV UTF-8."
+        ) from None

@@ -15,6 +15,7 @@ from tests.support.wire import ok, site_of
 def test_the_public_names():
     assert set(beacon_gate.client.__all__) == {
         "ClientError",
+        "ConsentRequired",
         "Key",
         "Participant",
         "Refused",

@@ -12,6 +12,7 @@ from beacon_gate.verify import TrustRoot, verify_receipt, verify_run
 from tests.support.gates import LiveGate
 from tests.support.processes import beacon_gate
 from tests.support.programs import ROOT
+from tests.support.studies import Researcher
 from tests.support.wire import RUNS, ok
 
 SAMPLES = sorted(folder for folder in (ROOT / "fixtures").iterdir() if folder.is_dir())
@@ -57,3 +58,21 @@ def test_an_old_store_serves_its_participants_under_its_old_key(sample, settings
         assert verify_run(resumed, trust)
         deletion = verify_receipt(read(sample, "receipt.json")["receipt"], trust)
         assert ok(gate.http.get(f"/v1/gate/deletions/{deletion.actor_hash}")) == read(sample, "receipt.json")
+
+
+def test_a_designed_study_of_format_2_keeps_its_keys_labels_and_results(tmp_path, settings_for):
+    sample = shutil.copytree(ROOT / "fixtures/2", tmp_path / "sample")
+    (sample / "attested.jwk").chmod(0o600)
+    evidence = read(sample, "opened.json")
+    verified = verify_run(evidence, TrustRoot.parse(read(sample, "trust.json")))
+    assert (verified.assessment["attribution"]["verdict"], sum(verified.checks.values())) == ("ATTESTED", 3)
+    with LiveGate(settings_for("sqlite", data_dir=sample / "data")) as gate:
+        with connect(sample / "attested.jwk", gate.url) as me:
+            served = me.request("GET", f"{RUNS}/{evidence['assessment']['run_id']}/evidence")
+        assert served.items() >= evidence.items()
+        study = Researcher(gate).existing("sample")
+        study.researcher.api_key = read(sample, "api-key.json")["api_key"]
+        assert ok(study.post("/actors/revoke", label="Été 007"))["actor_id"] == me.actor_id
+        results = study.statistics()
+        assert [each["reason"] for each in results["versions"]] == [None, "a correction"]
+        assert sum(each["consented"] + each["excluded"] for each in results["cohorts"]) == 2

@@ -6,7 +6,18 @@ from typing import Annotated, NoReturn
 import typer
 
 from beacon_gate import __version__
-from beacon_gate.cli import database, evidence, operator, participant
+from beacon_gate.cli import (
+    access,
+    cohort,
+    database,
+    evidence,
+    issuer,
+    operator,
+    participant,
+    people,
+    results,
+    study,
+)
 from beacon_gate.cli.output import printable
 from beacon_gate.errors import BeaconGateError
 
@@ -18,8 +29,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # They would print local variables, and so secrets.
 )
 app.add_typer(operator.app)
+app.add_typer(study.app, name="study")
+app.add_typer(people.app)
+app.add_typer(cohort.app, name="cohort")
+app.add_typer(results.app)
 app.add_typer(participant.app)
+app.add_typer(issuer.app)
 app.add_typer(evidence.app)
+app.add_typer(access.app)
 app.add_typer(database.app, name="db")
 
 
@@ -41,14 +58,19 @@ def _options(
 def main() -> None:
     """Exit 0 when done, 1 when the answer is no, and 2 when there is no answer."""
     from beacon_gate.protocol.encoding import redact
+    from beacon_gate.protocol.refusals import Refusal
 
     if any(redact(argument) != argument for argument in sys.argv[1:]):
-        _fail("Other users can see arguments, so a token must not be one. See `beacon-gate enroll --help`.")
+        _fail("Other users can see arguments, so a token must not be one. The command's --help says more.")
     try:
         app(prog_name="beacon-gate")
+    except Refusal as refusal:
+        _fail(refusal.detail)
     except BeaconGateError as error:
-        from beacon_gate.client import Refused
+        from beacon_gate.client import ConsentRequired, Refused
 
+        if isinstance(error, ConsentRequired):
+            _fail(f"{error} To agree, run this again with --consent={error.digest}", 1)
         _fail(str(error), 1 if isinstance(error, Refused) else 2)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))

@@ -1,25 +1,34 @@
-"""Two ways to answer a task: a person at the terminal, or a command that sees the task alone."""
+"""A person at the terminal, consenting and answering."""
 
-import json
-import signal
-import subprocess
-import tempfile
-import threading
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import typer
 
-from beacon_gate.cli.output import print_table, printable
-from beacon_gate.errors import BeaconGateError
-from beacon_gate.protocol.limits import BODY_BYTES, RUN_TIME_LIMIT
-from beacon_gate.protocol.strict_json import SAFE_INTEGER, JsonObject, parse_saved
-from beacon_gate.settings import environment_without_settings
+from beacon_gate.cli.output import print_table, printable, remark
+from beacon_gate.protocol.strict_json import SAFE_INTEGER, JsonObject
 
-_RESUME = "The run is still open: participate again to resume it."
+_HINTS = {
+    "choice": "Give one.",
+    "id_set": "Give all that apply, or - for none.",
+    "id_list": "Give them in order.",
+}
+
+
+def ask_consent(text: str, digest: str) -> bool:
+    remark(f"\n{text}\n")
+    try:
+        typed = typer.prompt("Type yes to agree, or anything else to leave", "", show_default=False, err=True)
+    except typer.Abort:
+        return False
+    return bool(typed.strip().lower() == "yes")
 
 
 def ask_at_terminal(task: JsonObject) -> JsonObject:
+    if task["kind"] != "records":
+        print(printable(task["instructions"]))
+        return {"answers": {question["id"]: _ask_item(question) for question in task["questions"]}}
     records, criteria = task["records"], task["criteria"]
     print_table(
         ("id", "group", "value", "active"),
@@ -29,7 +38,7 @@ def ask_at_terminal(task: JsonObject) -> JsonObject:
         printable(f"\ncriteria.group is {criteria['group']}. criteria.min_value is {criteria['min_value']}.")
     )
     print("Separate IDs with spaces or commas.\n")
-    ids = partial(_parse_ids, [record["id"] for record in records])
+    ids = partial(_parse_ids, {record["id"]: record["id"] for record in records}, "the ID of a record")
     first = "answer_ids. Which active records of criteria.group have a value of at least criteria.min_value?"
     return {
         "answer_ids": typer.prompt(first, value_proc=ids, prompt_suffix=" "),
@@ -44,46 +53,35 @@ def ask_at_terminal(task: JsonObject) -> JsonObject:
     }
 
 
-def ask_command(command: list[str], task: JsonObject) -> JsonObject:
-    output, status = _run(command, json.dumps(task).encode() + b"\n")
-    if len(output) > BODY_BYTES:
-        raise BeaconGateError(f"{command[0]} printed more than {BODY_BYTES:,} bytes. {_RESUME}")
-    if status:
-        raise BeaconGateError(f"{command[0]} exited with status {status}. {_RESUME}")
-    with suppress(ValueError):
-        if isinstance(submission := parse_saved(output), dict):
-            return submission
-    raise BeaconGateError(
-        f'{command[0]} must print one JSON object, {{"answer_ids": [...], "answers": {{...}}}}, and nothing '
-        f"else. It printed {output[:80].decode(errors='replace')!r}. {_RESUME}"
-    )
+def _ask_item(question: JsonObject) -> Any:
+    """Options go by letter, because their own text may be a number or have spaces."""
+    print(printable(f"\n{question['prompt']}"))
+    if question["type"] == "integer":
+        return typer.prompt("A whole number", value_proc=_parse_integer)
+    options = {_letters(at): option for at, option in enumerate(question["options"])}
+    print(printable("\n".join(f"  {letter}) {option}" for letter, option in options.items())))
+
+    def parse(typed: str) -> Any:
+        chosen = _parse_ids(options, "the letter of an option", "" if typed.strip() == "-" else typed)
+        if question["type"] == "choice" and len(chosen) != 1:
+            raise typer.BadParameter("Give one letter.")
+        return chosen[0] if question["type"] == "choice" else chosen
+
+    return typer.prompt(f"{_HINTS[question['type']]} By letter", value_proc=parse)
 
 
-def _run(command: list[str], given: bytes) -> tuple[bytes, int]:
-    environment = environment_without_settings()
-    with tempfile.TemporaryFile() as stdin:
-        stdin.write(given)
-        stdin.seek(0)
-        with subprocess.Popen(command, stdin=stdin, stdout=subprocess.PIPE, env=environment) as process:
-            assert process.stdout is not None
-            deadline = threading.Timer(RUN_TIME_LIMIT, process.kill)
-            deadline.start()
-            try:
-                output = process.stdout.read(BODY_BYTES + 1)
-                return output, process.wait() if len(output) <= BODY_BYTES else -signal.SIGKILL
-            finally:
-                deadline.cancel()
-                process.kill()
+def _letters(position: int) -> str:
+    before, last = divmod(position, 26)
+    return (_letters(before - 1) if before else "") + chr(ord("a") + last)
 
 
-def _parse_ids(known: list[str], typed: str) -> list[str]:
-    by_case = {each.casefold(): each for each in known}
+def _parse_ids(known: dict[str, str], what: str, typed: str) -> list[str]:
     words = typed.casefold().replace(",", " ").replace(";", " ").split()
-    if unknown := [word for word in words if word not in by_case]:
-        raise typer.BadParameter(printable(f"{unknown[0]} is not the ID of a record."))
+    if unknown := [word for word in words if word not in known]:
+        raise typer.BadParameter(printable(f"{unknown[0]} is not {what}."))
     if len(set(words)) != len(words):
         raise typer.BadParameter("Give each ID once.")
-    return [by_case[word] for word in words]
+    return [known[word] for word in words]
 
 
 def _parse_integer(typed: str) -> int:

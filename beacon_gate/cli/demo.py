@@ -3,21 +3,21 @@
 import copy
 import random
 from collections.abc import Callable
-from contextlib import closing
 from functools import partial
 
 import httpx2
 
-from beacon_gate.cli.output import print_assessment, print_cohorts
+from beacon_gate.cli.desk import Local, ask
+from beacon_gate.cli.output import print_assessment
 from beacon_gate.cli.throwaway import throwaway_gate
 from beacon_gate.client import Key, Participant
 from beacon_gate.errors import BeaconGateError
-from beacon_gate.ops.enrollment import invite
-from beacon_gate.ops.gate import open_store, system_clock
+from beacon_gate.ops.research.people import invite
+from beacon_gate.ops.research.results import read_statistics
 from beacon_gate.protocol.strict_json import JsonObject
+from beacon_gate.reporting.formats import as_text
+from beacon_gate.reporting.tables import accuracy_table, funnel_table
 from beacon_gate.scoring.records import solve
-from beacon_gate.store.interface import Store
-from beacon_gate.study.statistics import cohort_statistics
 from beacon_gate.study.studies import DEFAULT_STUDY
 from beacon_gate.verify import TrustRoot, VerificationError, verify_receipt, verify_run
 
@@ -29,16 +29,15 @@ def run_demo() -> None:
     sent: list[httpx2.Request] = []
     with (
         throwaway_gate() as settings,
-        closing(open_store(settings)) as store,
         httpx2.Client(event_hooks={"request": [sent.append]}, trust_env=False, timeout=30) as http,
     ):
-        origin = str(settings.public_url)
+        desk, origin = Local(settings), str(settings.public_url)
         print(f"A throwaway Gate is serving at {origin}.")
         trust = TrustRoot.parse(http.get(f"{origin}/.well-known/beacon-gate").content)
 
         _heading("1. Two cohorts take the study. They are scripts, not people or AI agents.")
         (first, evidence), *_, (last, _) = _take_study(
-            store, lambda: Participant(origin, Key.generate(), http=http)
+            desk, lambda: Participant(origin, Key.generate(), http=http)
         )
 
         _heading("2. A request cannot be replayed, and a retry counts once.")
@@ -55,25 +54,25 @@ def run_demo() -> None:
         erased = verify_receipt(last.withdraw(), trust).erased
         print("Erased, by the signed receipt:", ", ".join(f"{name} {rows}" for name, rows in erased.items()))
 
-        _heading("6. The researcher's table, of scripted data.")
-        print_cohorts(store.read_blocking(lambda tx: cohort_statistics(tx, DEFAULT_STUDY)))
+        _heading("6. The researcher's tables, of scripted data.")
+        results = ask(desk, read_statistics, DEFAULT_STUDY)
+        print(as_text([funnel_table(results), accuracy_table(results)]), end="")
 
     _heading("To run a real Gate:")
     print("beacon-gate serve                    the protocol guide is then at http://127.0.0.1:8000/")
     print("beacon-gate invite --cohort pilot    in another terminal")
+    print("beacon-gate study init my-study      to design a study of your own")
 
 
 def _take_study(
-    store: Store, new_participant: Callable[[], Participant]
+    desk: Local, new_participant: Callable[[], Participant]
 ) -> list[tuple[Participant, JsonObject]]:
     rng, results = random.Random(0), []
     for cohort, accuracy in _COHORTS:
-        invitations = store.write_blocking(
-            partial(invite, study_id=DEFAULT_STUDY, cohort=cohort, now=system_clock(), count=_COHORT_SIZE)
-        )
+        invitations = ask(desk, invite, DEFAULT_STUDY, cohort=cohort, count=_COHORT_SIZE)["invitations"]
         for invitation in invitations:
             participant = new_participant()
-            participant.enroll(invitation.token)
+            participant.enroll(invitation["invitation_token"])
             answer = solve if rng.random() < accuracy else _miscount
             results.append((participant, participant.participate(answer, declared_mode="script")))
         print(f"{cohort}: {len(invitations)} runs sealed, each set to be right with chance {accuracy:.0%}.")

@@ -11,6 +11,11 @@ app = typer.Typer()
 
 FILE_BYTES = 8 * 1024 * 1024
 
+_NOT_RESCORED = (
+    "The answers could not be scored again: their key is withheld. "
+    "Once the study closes, the run's evidence has the opening."
+)
+
 
 @app.command()
 def verify(
@@ -19,8 +24,8 @@ def verify(
 ) -> None:
     """Check a run's evidence offline.
 
-    Checks the seal and the chain, and scores the run again. Exits 0 if verified, 1 if not, and 2 if it could
-    not be checked.
+    Checks the seal and the chain, and scores the run again unless its answer key is withheld. Exits 0 if
+    verified, 1 if not, and 2 if it could not be checked.
     """
     from beacon_gate.files import read_bounded
     from beacon_gate.verify import TrustRoot, VerificationError, verify_receipt, verify_run
@@ -35,7 +40,8 @@ def verify(
         else:
             run = verify_run(document, root)
             print(f"Verified: key {run.signer} sealed these events, and they give this assessment.")
-            print_assessment(run.assessment)
+            print("The answers were scored again." if run.rescored else _NOT_RESCORED)
+            print_assessment(run.assessment, run.checks)
     except VerificationError as error:
         print(printable(f"NOT VERIFIED: {error}."))
         raise typer.Exit(1) from None

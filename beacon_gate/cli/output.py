@@ -1,11 +1,15 @@
 """Text for the terminal."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
-    from beacon_gate.study.statistics import Cohort
+    from rich.progress import Progress
+
+T = TypeVar("T")
 
 
 def printable(text: str) -> str:
@@ -23,20 +27,27 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     from rich.table import Table
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
+    rows = list(rows)
     for position, title in enumerate(header):
-        table.add_column(title, justify="right" if position else "left")
+        is_number = any(isinstance(row[position], int) for row in rows)
+        table.add_column(title, justify="right" if is_number else "left")
     for row in rows:
         table.add_row(*(printable(str(cell)) for cell in row))
     Console(markup=False, emoji=False, highlight=False, width=240).print(table)
 
 
-def print_assessment(assessment: Mapping[str, Any]) -> None:
-    task, action, attribution = assessment["task"], assessment["action"], assessment["attribution"]
-    wrong = [name for name, right in task["checks"].items() if not right]
+def print_assessment(assessment: Mapping[str, Any], checks: Mapping[str, bool] | None = None) -> None:
+    """`checks` are those that the assessment withheld, if they have been opened."""
+    action, attribution = assessment["action"], assessment["attribution"]
+    if checks := checks or assessment["task"].get("checks"):
+        wrong = [name for name, right in checks.items() if not right]
+        task = f"not correct: {', '.join(wrong)}" if wrong else "correct"
+    else:
+        task = "withheld until the study closes"
     lines = [
         f"run          {assessment['run_id']}",
         f"declared     {assessment['declared_mode']}",
-        f"task         {'correct' if task['correct'] else 'not correct: ' + ', '.join(wrong)}",
+        f"task         {task}",
         f"action       {action['decision']}, {'committed' if action['committed'] else 'not committed'}",
         f"attribution  {attribution['verdict']}",
         *(f"             {reason}" for reason in attribution["reasons"]),
@@ -44,35 +55,32 @@ def print_assessment(assessment: Mapping[str, Any]) -> None:
     print(printable("\n".join(lines)))
 
 
-def print_cohorts(cohorts: "Sequence[Cohort]") -> None:
-    def accuracy(cohort: "Cohort") -> tuple[str, str]:
-        if cohort.accuracy is None:
-            return "no data", ""
-        share, low, high = cohort.accuracy
-        return f"{cohort.correct}/{cohort.started} = {share:.1%}", f"{low:.1%} to {high:.1%}"
+def remark(text: str) -> None:
+    """On standard error, so that standard output stays a script's to read."""
+    print(printable(text), file=sys.stderr)
 
-    print_table(
-        (
-            "cohort",
-            "invited",
-            "enrolled",
-            "started",
-            "sealed",
-            "withdrawn",
-            "first run correct",
-            "95% Wilson",
-        ),
-        (
-            (
-                each.name,
-                each.invited,
-                each.enrolled,
-                each.started,
-                each.sealed,
-                each.withdrawn,
-                *accuracy(each),
-            )
-            for each in cohorts
-        ),
-    )
-    print("\nCounts are participants. A first run that was started and not finished counts as not correct.")
+
+def remark_ignored(columns: Sequence[str]) -> None:
+    if columns:
+        remark(f"These columns were not read: {', '.join(columns)}.")
+
+
+def track(steps: Iterable[T], doing: str, total: int | None = None) -> Iterator[T]:
+    with _progress() as progress:
+        yield from progress.track(steps, total=total, description=doing)
+
+
+@contextmanager
+def working(doing: str) -> Iterator[None]:
+    """A bar for work whose length is not known."""
+    with _progress() as progress:
+        progress.add_task(doing, total=None)
+        yield
+
+
+def _progress() -> "Progress":
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    return Progress(console=console, transient=True, redirect_stdout=False, disable=not sys.stderr.isatty())

@@ -4,12 +4,14 @@ import json
 import os
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
+from beacon_gate.cli.options import ConsentDigest, Mode, Policy
 from beacon_gate.cli.output import print_assessment, print_json
 from beacon_gate.errors import BeaconGateError
+from beacon_gate.protocol.strict_json import JsonObject
 
 app = typer.Typer()
 
@@ -22,7 +24,6 @@ Url = Annotated[
     str | None,
     typer.Option("--url", metavar="URL", envvar="BEACON_GATE_URL", help="The Gate. `enroll` remembers it."),
 ]
-Mode = Literal["human", "agent", "human_with_agent", "script", "undisclosed"]
 
 
 @app.command()
@@ -73,21 +74,24 @@ def participate(
     key: KeyFile = _DEFAULT_KEY,
     url: Url = None,
     mode: Annotated[Mode, typer.Option(help="Who you declare is answering.")] = "undisclosed",
-    policy: Annotated[
-        Literal["study_all", "protected"], typer.Option(help="The run's policy.")
-    ] = "study_all",
+    policy: Annotated[Policy, typer.Option(help="The run's policy.")] = "study_all",
     evidence: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save the run's evidence here.")
+    ] = None,
+    consent: ConsentDigest = None,
+    attestation: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="An issuer's. If it is not there yet, see what to ask for."),
     ] = None,
 ) -> None:
     """Take a run, or resume an unfinished one.
 
-    Asks at the terminal, or hands the task to COMMAND.
+    Asks at the terminal, or hands the task to COMMAND. Any consent text is shown first, and needs a yes.
     """
     import shutil
     from functools import partial
 
-    from beacon_gate.cli.answering import ask_at_terminal, ask_command
+    from beacon_gate.cli.answering import ask_at_terminal, ask_consent
     from beacon_gate.cli.credentials import connect
     from beacon_gate.files import write_private
 
@@ -96,8 +100,13 @@ def participate(
     if evidence and (evidence.exists() or not evidence.parent.is_dir()):
         raise BeaconGateError(f"--evidence must name a new file in a folder that exists, unlike {evidence}.")
     with connect(key, url) as me:
-        answer = partial(ask_command, command) if command else ask_at_terminal
-        bundle = me.participate(answer, declared_mode=mode, policy_id=policy)
+        bundle = me.participate(
+            partial(_ask_command, command) if command else ask_at_terminal,
+            declared_mode=mode,
+            policy_id=policy,
+            consent=(lambda _, digest: digest == consent) if consent else ask_consent,
+            attest=partial(_read_attestation, attestation, me.origin, key) if attestation else None,
+        )
     print_assessment(bundle["assessment"])
     if evidence:
         write_private(evidence, f"{json.dumps(bundle, indent=2)}\n".encode())
@@ -157,6 +166,27 @@ def withdraw(
                 typer.confirm(question, abort=True, err=True)
             receipt = me.withdraw()
     print_json({"status": "deleted", "receipt": receipt})
+
+
+def _ask_command(command: list[str], task: JsonObject) -> JsonObject:
+    from beacon_gate.cli.command import Command
+
+    with Command(command) as process:
+        return process.answer(task)
+
+
+def _read_attestation(file: Path, origin: str, key: Path, run_id: str) -> str:
+    from beacon_gate.client import Key
+    from beacon_gate.files import read_text
+    from beacon_gate.protocol.limits import BODY_BYTES
+
+    if not file.exists():
+        raise BeaconGateError(
+            f"The run waits. Ask the issuer for this attestation, save it as {file}, and run this again:\n"
+            f"  beacon-gate attest --url {origin} --run {run_id} --thumbprint={Key.load(key).thumbprint} "
+            "--key ISSUER.jwk --claim CLAIM"
+        )
+    return read_text(file, BODY_BYTES).strip()
 
 
 def _read_body(data: str) -> bytes:

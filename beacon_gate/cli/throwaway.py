@@ -13,6 +13,7 @@ from beacon_gate.errors import BeaconGateError
 from beacon_gate.settings import Settings, environment_without_settings
 
 _PATIENCE = 30
+_NO_RATE_LIMIT = dict.fromkeys(("BEACON_GATE_ACTOR_RATE", "BEACON_GATE_ANONYMOUS_RATE"), "1000000")
 
 
 @contextmanager
@@ -20,7 +21,11 @@ def throwaway_gate() -> Iterator[Settings]:
     """The user's own settings are ignored, so that nothing reaches their real store."""
     with tempfile.TemporaryDirectory(prefix="beacon-gate-") as folder:
         data_dir, log = Path(folder, "data"), Path(folder, "server.log")
-        environment = {**environment_without_settings(), "BEACON_GATE_DATA_DIR": str(data_dir)}
+        environment = {
+            **environment_without_settings(),
+            **_NO_RATE_LIMIT,
+            "BEACON_GATE_DATA_DIR": str(data_dir),
+        }
         command = [sys.executable, "-m", "beacon_gate", "serve", "--port", "0"]
         with log.open("wb") as stderr, subprocess.Popen(command, env=environment, stderr=stderr) as server:
             try:

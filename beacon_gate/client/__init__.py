@@ -5,8 +5,8 @@ with Participant("https://gate.example", Key.load_or_create("participant.jwk")) 
     evidence = me.participate(answer, declared_mode="agent")
 """
 
-from beacon_gate.client.errors import ClientError, Refused, Unreachable, Withdrawn
+from beacon_gate.client.errors import ClientError, ConsentRequired, Refused, Unreachable, Withdrawn
 from beacon_gate.client.keys import Key
 from beacon_gate.client.participant import Participant
 
-__all__ = ["ClientError", "Key", "Participant", "Refused", "Unreachable", "Withdrawn"]
+__all__ = ["ClientError", "ConsentRequired", "Key", "Participant", "Refused", "Unreachable", "Withdrawn"]

@@ -27,6 +27,18 @@ class Withdrawn(ClientError):
         )
 
 
+class ConsentRequired(ClientError):
+    """The study asks for consent to `text`, whose digest is `digest`, and none was given."""
+
+    def __init__(self, text: str, digest: str) -> None:
+        super().__init__(text, digest)
+        self.text = text
+        self.digest = digest
+
+    def __str__(self) -> str:
+        return f"The study needs consent to this text:\n\n{self.text}\n\nNo run was started without it."
+
+
 class Refused(ClientError):
     """The Gate said no. `problem` is its whole problem document."""
 

@@ -13,7 +13,7 @@ from beacon_gate.client.errors import ClientError, Refused, Withdrawn
 from beacon_gate.client.keys import Key
 from beacon_gate.client.proofs import ProofRefused, obtain_session
 from beacon_gate.client.signing import RequestSigner
-from beacon_gate.client.workflow import Answerer, take_run
+from beacon_gate.client.workflow import Answerer, Attester, Consenter, take_run
 from beacon_gate.protocol.events import actor_hash
 from beacon_gate.protocol.limits import IDEMPOTENCY_KEY_LENGTH
 from beacon_gate.protocol.refusals import Code
@@ -84,13 +84,23 @@ class Participant:
         return {**enrolled, "recovered": recovered}
 
     def participate(
-        self, answer: Answerer, *, declared_mode: str = "undisclosed", policy_id: str = "study_all"
+        self,
+        answer: Answerer,
+        *,
+        declared_mode: str = "undisclosed",
+        policy_id: str = "study_all",
+        consent: Consenter | None = None,
+        attest: Attester | None = None,
     ) -> JsonObject:
         """Take one run to its seal and return its evidence. An unfinished run of this kind is resumed.
 
-        `answer` gets the task, with its `questions`, and returns `{"answer_ids": [...], "answers": {...}}`.
+        `answer` gets the task, with its `questions`, and returns `{"answers": {...}}`, with `answer_ids`
+        too for the task `records`. `consent` gets a consent text that is still to be agreed to, and its
+        digest; unless it returns True, ConsentRequired is raised. `attest` gets the run's ID before its
+        time begins, and returns an issuer's attestation.
         """
-        return take_run(self.request, answer, declared_mode, policy_id)
+        choice = {"declared_mode": declared_mode, "policy_id": policy_id}
+        return take_run(self.request, answer, choice, consent, attest)
 
     def request(
         self,

@@ -1,6 +1,6 @@
 """An actor is one enrolled key in one study."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from beacon_gate.identity.invitations import Invitation
@@ -10,7 +10,8 @@ from beacon_gate.protocol.keys import PublicKey
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.store.interface import Row, Tx
 
-ACTOR_COLUMNS = "id, thumbprint, public_key, invitation_id, study_id, cohort, participant, enrolled_at"
+ACTOR_COLUMNS = """id, thumbprint, public_key, invitation_id, study_id, cohort, participant, enrolled_at,
+                   revoked_at"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,7 @@ class Actor:
     cohort: str
     participant: str
     enrolled_at: int
+    revoked_at: int | None
 
     @classmethod
     def from_row(cls, row: Row) -> Self:
@@ -41,19 +43,60 @@ def create_actor(tx: Tx, key: PublicKey, invitation: Invitation, now: Instant) -
         invitation.cohort,
         new_id("par"),
         now.seconds,
+        None,
     )
-    insert = f"INSERT INTO actors ({ACTOR_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+    insert = f"INSERT INTO actors ({ACTOR_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
     if not tx.change(insert, *row):
-        detail = "Open a session by key at POST /v1/gate/sessions/challenge, or enroll with a new key."
-        raise Refusal(Code.KEY_ALREADY_ENROLLED, detail)
+        raise _already_enrolled()
     return Actor.from_row(row)
 
 
+def is_enrolled(tx: Tx, key: PublicKey) -> bool:
+    return tx.one("SELECT 1 FROM actors WHERE thumbprint = ?", key.thumbprint) is not None
+
+
+def lock_holder(tx: Tx, invitation_id: str) -> Actor | None:
+    """The actor who holds this place, if anyone does."""
+    return _lock_actor(tx, "invitation_id", invitation_id)
+
+
+def revoke_actor(tx: Tx, actor: Actor, now: Instant) -> None:
+    """Call this under the actor's lock. Its key can still open a session, to read and delete its data."""
+    tx.execute("UPDATE actors SET revoked_at = COALESCE(revoked_at, ?) WHERE id = ?", now.seconds, actor.id)
+    tx.execute("DELETE FROM sessions WHERE actor_id = ?", actor.id)
+
+
+def rebind_actor(tx: Tx, actor: Actor, key: PublicKey) -> Actor:
+    """Call this under the actor's lock. The earlier key is then nobody's."""
+    if is_enrolled(tx, key):
+        raise _already_enrolled()
+    tx.execute(
+        "UPDATE actors SET thumbprint = ?, public_key = ?, revoked_at = NULL WHERE id = ?",
+        key.thumbprint,
+        key.raw,
+        actor.id,
+    )
+    tx.execute("DELETE FROM sessions WHERE actor_id = ?", actor.id)
+    tx.execute("DELETE FROM challenges WHERE thumbprint = ?", actor.thumbprint)
+    return replace(actor, thumbprint=key.thumbprint, key=key, revoked_at=None)
+
+
 def lock_actor_of(tx: Tx, key: PublicKey) -> Actor:
-    select = f"SELECT {ACTOR_COLUMNS} FROM actors WHERE thumbprint = ?"
-    if row := tx.one(select, key.thumbprint):
-        tx.lock("actors", row[0])
-        # Whoever held the lock may have erased the actor.
-        if row := tx.one(f"{select} AND id = ?", key.thumbprint, row[0]):
-            return Actor.from_row(row)
+    if actor := _lock_actor(tx, "thumbprint", key.thumbprint):
+        return actor
     raise Refusal(Code.KEY_NOT_ENROLLED, "Enroll with an invitation at POST /v1/gate/enrollments/challenge.")
+
+
+def _lock_actor(tx: Tx, column: str, value: str) -> Actor | None:
+    select = f"SELECT {ACTOR_COLUMNS} FROM actors WHERE {column} = ?"
+    if row := tx.one(select, value):
+        tx.lock("actors", row[0])
+        # Whoever held the lock may have changed or erased the actor.
+        if row := tx.one(f"{select} AND id = ?", value, row[0]):
+            return Actor.from_row(row)
+    return None
+
+
+def _already_enrolled() -> Refusal:
+    detail = "Open a session by key at POST /v1/gate/sessions/challenge, or enroll with a new key."
+    return Refusal(Code.KEY_ALREADY_ENROLLED, detail)

@@ -1,7 +1,7 @@
-"""Single-use invitations into a study's cohort."""
+"""Invitations. Each is one person's place in a study, and holds one single-use token at a time."""
 
 import hmac
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from beacon_gate.protocol.encoding import new_id, new_secret, sha256
 from beacon_gate.protocol.instant import Instant
@@ -9,28 +9,42 @@ from beacon_gate.protocol.keys import PublicKey
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.store.interface import Tx
 
+UNASSIGNED = ""
+"""The cohort of an invitation that is randomised when it is spent."""
+
 
 @dataclass(frozen=True)
 class Invitation:
+    """While `rebinding`, the token moves the place's actor to a new key."""
+
     id: str
     token: str = field(repr=False)
     study_id: str
     cohort: str
     expires_at: int
+    rebinding: bool = False
 
 
 def create_invitation(
-    tx: Tx, study_id: str, cohort: str, now: Instant, *, life: int, key: PublicKey | None
+    tx: Tx,
+    study_id: str,
+    cohort: str,
+    now: Instant,
+    *,
+    life: int,
+    key: PublicKey | None,
+    label_hash: bytes | None = None,
 ) -> Invitation:
     token = new_secret("bgi")
-    binding = _binding(token, key) if key else None
     invitation = Invitation(new_id("inv"), token, study_id, cohort, now.seconds + life)
     tx.execute(
-        """INSERT INTO invitations (id, token_hash, key_binding, study_id, cohort, created_at, expires_at)
-           VALUES (?, ?, ?, ?, ?, ?, ?)""",
+        """INSERT INTO invitations
+           (id, token_hash, key_binding, label_hash, study_id, cohort, created_at, expires_at)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
         invitation.id,
         sha256(token.encode()),
-        binding,
+        _binding(token, key) if key else None,
+        label_hash,
         study_id,
         cohort,
         now.seconds,
@@ -39,28 +53,75 @@ def create_invitation(
     return invitation
 
 
+def replace_token(
+    tx: Tx, invitation_id: str, expires_at: int, key: PublicKey | None, *, rebinding: bool = False
+) -> Invitation | None:
+    """Void the earlier token. None if the place is taken or, for `rebinding`, if it is not."""
+    token = new_secret("bgi")
+    row = tx.one(
+        """UPDATE invitations SET token_hash = ?, key_binding = ?, expires_at = ?, revoked = 0, rebinding = ?
+           WHERE id = ? AND spent = ? RETURNING study_id, cohort""",
+        sha256(token.encode()),
+        _binding(token, key) if key else None,
+        expires_at,
+        int(rebinding),
+        invitation_id,
+        int(rebinding),
+    )
+    if row is None:
+        return None
+    # They were issued to whichever keys the earlier token allowed.
+    tx.execute("DELETE FROM challenges WHERE invitation_id = ?", invitation_id)
+    return Invitation(invitation_id, token, row[0], row[1], expires_at, rebinding)
+
+
+def revoke_invitation(tx: Tx, invitation_id: str) -> bool:
+    """False if its token has been spent."""
+    revoke = "UPDATE invitations SET revoked = 1 WHERE id = ? AND (spent = 0 OR rebinding = 1)"
+    return bool(tx.change(revoke, invitation_id))
+
+
+def forget_holder(tx: Tx, invitation_id: str) -> None:
+    """Leave the place spent, and linked to no one."""
+    tx.execute(
+        "UPDATE invitations SET label_hash = NULL, key_binding = NULL, rebinding = 0 WHERE id = ?",
+        invitation_id,
+    )
+    tx.execute("DELETE FROM challenges WHERE invitation_id = ?", invitation_id)
+
+
 def open_invitation(tx: Tx, token: str, now: Instant, *, key: PublicKey | None = None) -> Invitation:
     """The invitation, if it can still be spent, and by `key` where one is given."""
     row = tx.one(
-        "SELECT id, study_id, cohort, expires_at, key_binding, spent FROM invitations WHERE token_hash = ?",
+        """SELECT id, study_id, cohort, expires_at, rebinding, key_binding, spent FROM invitations
+           WHERE token_hash = ? AND revoked = 0""",
         sha256(token.encode()),
     )
     if row is None:
         raise _invalid()
-    invitation_id, study_id, cohort, expires_at, binding, spent = row
+    invitation_id, study_id, cohort, expires_at, rebinding, binding, spent = row
     if key and binding and not hmac.compare_digest(binding, _binding(token, key)):
         raise _invalid()
-    if spent:
+    if spent and not rebinding:
         raise _used()
     if now.seconds >= expires_at:
         raise _invalid()
-    return Invitation(invitation_id, token, study_id, cohort, expires_at)
+    return Invitation(invitation_id, token, study_id, cohort, expires_at, bool(rebinding))
 
 
-def spend_invitation(tx: Tx, invitation: Invitation) -> None:
-    spend = "UPDATE invitations SET spent = 1, key_binding = NULL WHERE id = ? AND spent = 0"
-    if not tx.change(spend, invitation.id):
+def spend_invitation(tx: Tx, invitation: Invitation, now: Instant) -> None:
+    if not tx.change(
+        """UPDATE invitations SET spent = 1, rebinding = 0, key_binding = NULL
+           WHERE token_hash = ? AND revoked = 0 AND (spent = 0 OR rebinding = 1)""",
+        sha256(invitation.token.encode()),
+    ):
+        open_invitation(tx, invitation.token, now)  # Says whether it was revoked or replaced meanwhile.
         raise _used()
+
+
+def assign_cohort(tx: Tx, invitation: Invitation, cohort: str) -> Invitation:
+    tx.execute("UPDATE invitations SET cohort = ? WHERE id = ?", cohort, invitation.id)
+    return replace(invitation, cohort=cohort)
 
 
 def _binding(token: str, key: PublicKey) -> bytes:

@@ -57,3 +57,8 @@ def lock_session(tx: Tx, session: Session) -> None:
 def session_invalid() -> Refusal:
     detail = "Send Authorization: Bearer <access_token>. Renew by key at POST /v1/gate/sessions/challenge."
     return Refusal(Code.SESSION_INVALID, detail)
+
+
+def session_revoked() -> Refusal:
+    detail = "The researcher has revoked this key. It can still export and delete, under /v1/gate/actors."
+    return Refusal(Code.SESSION_INVALID, detail)

@@ -9,14 +9,16 @@ from itertools import groupby
 from beacon_gate.ledger.chains import Link
 from beacon_gate.ledger.keyring import check_keys
 from beacon_gate.ledger.secrets_key import SecretsKey
+from beacon_gate.protocol.events import Event
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.keys import PublicKey
 from beacon_gate.scoring.history import History
+from beacon_gate.settings import SettingsError
 from beacon_gate.store.interface import Row, Tx
 from beacon_gate.store.shape import shape_faults
 from beacon_gate.study.events import as_event
-from beacon_gate.study.sealing import as_evidence, unpack_seal
-from beacon_gate.study.studies import plan_digest
+from beacon_gate.study.plans import load_secrets, plan_digest
+from beacon_gate.study.sealing import as_evidence, rebuild_opening, unpack_seal
 from beacon_gate.verify import TrustRoot, UncheckableError, VerificationError, verify_receipt, verify_run
 from beacon_gate.verify.chain import check_chain, check_workflow
 
@@ -38,10 +40,11 @@ _RUN_FACTS = (
     "permit_id",
     "permit_expires_at",
     "committed",
+    "attested",
     "correct",
 )
 _RUNS_WITH_EVENTS = f"""
-    SELECT runs.id, seal, {", ".join(_RUN_FACTS)}, seq, body, hash
+    SELECT runs.id, seal, withheld, plan_digest, {", ".join(_RUN_FACTS)}, seq, body, hash
     FROM runs
     JOIN actors ON actors.id = actor_id
     LEFT JOIN actions ON run_id = runs.id
@@ -68,7 +71,7 @@ class Findings:
 
 
 def check_store(tx: Tx, secrets: SecretsKey | None = None) -> Findings:
-    """Given the secrets key, it also checks that the Gate could still sign."""
+    """Given the secrets key, it also checks that the Gate could still sign, and opens withheld scores."""
     findings = Findings()
     findings.add(f"database: {fault}" for fault in shape_faults(tx) or tx.damage())
     if findings.faults:
@@ -78,20 +81,31 @@ def check_store(tx: Tx, secrets: SecretsKey | None = None) -> Findings:
     keys, key_faults = check_keys(tx, secrets)
     trust, checked = TrustRoot(keys), findings.checked
     findings.add(key_faults)
-    findings.add(_plan_faults(tx))
+    secrets = None if key_faults else secrets  # The wrong key would be named once for every run.
+    findings.add(_plan_faults(tx, secrets))
     findings.add(_actor_faults(tx, checked))
-    findings.add(_run_faults(tx, trust, checked))
+    findings.add(_run_faults(tx, trust, secrets, checked))
     findings.add(_reply_faults(tx))
     findings.add(_receipt_faults(tx, trust, checked))
     findings.add(_count_faults(tx, checked))
     return findings
 
 
-def _plan_faults(tx: Tx) -> Iterator[str]:
-    for digest, salt, plan in tx.all("SELECT digest, salt, plan FROM plans"):
+def _plan_faults(tx: Tx, secrets: SecretsKey | None) -> Iterator[str]:
+    for digest, salt, stored in tx.stream("SELECT digest, salt, plan FROM plans"):
         try:
-            if plan_digest(json.loads(plan), salt) != digest:
+            if plan_digest(plan := json.loads(stored), salt) != digest:
                 yield f"plan {digest}: it does not match its digest"
+            elif plan.get("amends") and not tx.one("SELECT 1 FROM plans WHERE digest = ?", plan["amends"]):
+                yield f"plan {digest}: the plan that it amends is not in the store"
+            elif (
+                secrets
+                and "design" in plan
+                and load_secrets(tx, digest, secrets).digest != plan["secrets_digest"]
+            ):
+                yield f"plan {digest}: its seed and answer keys are another plan's"
+        except (SettingsError, TypeError):
+            yield f"plan {digest}: its seed and answer keys are unreadable"
         except ValueError:
             yield f"plan {digest}: it is not JSON"
 
@@ -110,35 +124,42 @@ def _actor_faults(tx: Tx, checked: Counter[str]) -> Iterator[str]:
             yield f"actor {actor_id}: it has {runs} runs, but its last is number {last_number}"
 
 
-def _run_faults(tx: Tx, trust: TrustRoot, checked: Counter[str]) -> Iterator[str]:
+def _run_faults(tx: Tx, trust: TrustRoot, secrets: SecretsKey | None, checked: Counter[str]) -> Iterator[str]:
     plans = {digest for (digest,) in tx.all("SELECT digest FROM plans")}
-    for (run_id, seal, *stored), rows in groupby(tx.stream(_RUNS_WITH_EVENTS), key=lambda row: row[:-3]):
+    for run, rows in groupby(tx.stream(_RUNS_WITH_EVENTS), key=lambda row: row[:-3]):
+        run_id, seal, withheld, digest, *stored = run
         links = [Link(*row[-3:]) for row in rows if row[-3] is not None]
         checked.update(runs=1, events=len(links), seals=seal is not None)
         try:
-            history, correct = _verify(run_id, links, seal, trust)
-            if history.created["data"]["plan_digest"] not in plans:
+            events = _events(run_id, links)
+            history = check_workflow(events)
+            created, correct = history.created["data"], None
+            if created["plan_digest"] not in plans:
                 yield f"run {run_id}: its plan is not in the store"
+            if digest not in (None, created["plan_digest"]):
+                yield f"run {run_id}: plan_digest is not the one in its first event"
+            if seal is not None:
+                opening = None
+                if secrets and withheld:
+                    opening = rebuild_opening(tx, digest, created["cohort"], withheld, secrets)
+                checks = verify_run(as_evidence(unpack_seal(seal), events, opening), trust).checks
+                correct = int(all((checks or json.loads(withheld)["checks"]).values()))
+            elif history.submission is not None:
+                raise VerificationError("seal", "answers were submitted, but there is none")
             for name, found, right in zip(_RUN_FACTS, stored, _facts(history, correct), strict=True):
                 if found != right:
                     yield f"run {run_id}: {name} is {found!r}, but its events give {right!r}"
         except (VerificationError, UncheckableError) as error:
             yield f"run {run_id}: {error}"
-        except (AttributeError, LookupError, TypeError, ValueError):
+        except (AttributeError, LookupError, SettingsError, TypeError, ValueError):
             yield f"run {run_id}: its seal or an event of its chain is unreadable"
 
 
-def _verify(run_id: str, links: list[Link], seal: str | None, trust: TrustRoot) -> tuple[History, int | None]:
+def _events(run_id: str, links: list[Link]) -> list[Event]:
     events = [as_event(link) for link in links]
     if any(link.seq != event["seq"] for link, event in zip(links, events, strict=True)):
         raise VerificationError("chain", "an event is stored under another number")
-    history = check_workflow(check_chain(events, run_id=run_id))
-    if seal is not None:
-        verified = verify_run(as_evidence(unpack_seal(seal), events), trust)
-        return history, int(verified.assessment["task"]["correct"])
-    if history.submission is not None:
-        raise VerificationError("seal", "answers were submitted, but there is none")
-    return history, None
+    return check_chain(events, run_id=run_id)
 
 
 def _facts(history: History, correct: int | None) -> Row:
@@ -156,6 +177,7 @@ def _facts(history: History, correct: int | None) -> Row:
         permit.get("permit_id"),
         permit.get("expires_at"),
         history.counter if action else None,
+        int(history.attestation is not None),
         correct,
     )
 

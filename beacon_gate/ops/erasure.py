@@ -1,17 +1,20 @@
 """Erasing an actor, and purging the traces that its rows leave in the store's files."""
 
 from beacon_gate.identity.actors import Actor
+from beacon_gate.identity.invitations import forget_holder
 from beacon_gate.protocol.events import actor_hash
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.jws import RECEIPT_TYPE, Signer
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.store.interface import Store, Tx
-from beacon_gate.study.statistics import count_withdrawal
+from beacon_gate.study.studies import count_withdrawal
 
 _ROWS_OF_ACTOR = (
     ("sessions", "sessions"),
     ("nonces", "nonces"),
     ("idempotency_records", "idempotency_records"),
+    ("consents", "consents"),
+    ("exclusions", "exclusions"),
     ("runs", "runs"),
     ("events", "run_events JOIN runs ON runs.id = chain_id"),
     ("actions", "actions JOIN runs ON runs.id = run_id"),
@@ -24,7 +27,7 @@ def erase_actor(tx: Tx, actor: Actor, signer: Signer, now: Instant) -> str:
         name: tx.all(f"SELECT COUNT(*) FROM {rows} WHERE actor_id = ?", actor.id)[0][0]
         for name, rows in _ROWS_OF_ACTOR
     }
-    erased |= delete_rows(tx, actor.id, actor.thumbprint)
+    erased |= delete_rows(tx, actor.id, actor.thumbprint, actor.invitation_id)
     hashed = actor_hash(actor.id)
     receipt = signer.sign(
         {"actor_hash": hashed, "deleted_at": now.seconds, "erased": erased}, typ=RECEIPT_TYPE
@@ -35,12 +38,14 @@ def erase_actor(tx: Tx, actor: Actor, signer: Signer, now: Instant) -> str:
     return receipt
 
 
-def delete_rows(tx: Tx, actor_id: str, thumbprint: str) -> dict[str, int]:
+def delete_rows(tx: Tx, actor_id: str, thumbprint: str, invitation_id: str) -> dict[str, int]:
     """Every other row about the actor cascades from these."""
-    return {
+    deleted = {
         "actors": tx.change("DELETE FROM actors WHERE id = ?", actor_id),
         "challenges": tx.change("DELETE FROM challenges WHERE thumbprint = ?", thumbprint),
     }
+    forget_holder(tx, invitation_id)
+    return deleted
 
 
 def find_receipt(tx: Tx, hashed: str) -> str:

@@ -7,16 +7,19 @@ from typing_extensions import TypedDict
 
 from beacon_gate.identity.actors import Actor
 from beacon_gate.identity.challenges import challenges_of
+from beacon_gate.ledger.secrets_key import SecretsKey
 from beacon_gate.protocol.challenge import Challenge
 from beacon_gate.protocol.encoding import b64url
 from beacon_gate.protocol.events import Event
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.scoring.assessment import Assessment
+from beacon_gate.scoring.items import Opening
 from beacon_gate.store.interface import Tx
 from beacon_gate.study.events import read_events
 from beacon_gate.study.runs import Run, RunSummary, runs_of
-from beacon_gate.study.sealing import unpack_seal
+from beacon_gate.study.sealing import released_opening, unpack_seal
+from beacon_gate.study.studies import get_study
 
 
 class ActorSummary(TypedDict):
@@ -28,19 +31,23 @@ class ActorSummary(TypedDict):
     participant: str
     invitation_id: str
     enrolled_at: int
+    revoked_at: int | None
 
 
 class ExportedRun(RunSummary):
     events: list[Event]
     assessment: Assessment | None
     seal: str | None
+    opening: Opening | None
 
 
 class ActorExport(TypedDict):
-    """Access tokens are stored only as hashes, which are left out."""
+    """Access tokens and a roster's label are stored only as hashes, which are left out."""
 
     actor: ActorSummary
     runs: list[ExportedRun]
+    consents: list[JsonObject]
+    exclusions: list[JsonObject]
     sessions: list[JsonObject]
     challenges: list[Challenge]
     nonces: list[JsonObject]
@@ -57,16 +64,27 @@ def summarise_actor(actor: Actor) -> ActorSummary:
         "participant": actor.participant,
         "invitation_id": actor.invitation_id,
         "enrolled_at": actor.enrolled_at,
+        "revoked_at": actor.revoked_at,
     }
 
 
-def export_actor(tx: Tx, actor: Actor, now: Instant) -> ActorExport:
+def export_actor(tx: Tx, actor: Actor, secrets: SecretsKey, now: Instant) -> ActorExport:
     def rows(table: str, columns: str) -> list[Any]:
-        return tx.all(f"SELECT {columns} FROM {table} WHERE actor_id = ? ORDER BY expires_at", actor.id)
+        order = columns.split()[-1]
+        return tx.all(f"SELECT {columns} FROM {table} WHERE actor_id = ? ORDER BY {order}", actor.id)
 
+    is_closed = get_study(tx, actor.study_id).status == "closed"
     return {
         "actor": summarise_actor(actor),
-        "runs": [_export_run(tx, run, now) for run in runs_of(tx, actor)],
+        "runs": [_export_run(tx, actor, run, secrets, now) for run in runs_of(tx, actor)],
+        "consents": [
+            {"digest": digest, "given_at": at} for digest, at in rows("consents", "digest, given_at")
+        ],
+        # The reason could say which answers were right, so it waits as they do.
+        "exclusions": [
+            {"reason": reason if is_closed else None, "excluded_at": at}
+            for reason, at in rows("exclusions", "reason, excluded_at")
+        ],
         "sessions": [{"expires_at": expires_at} for (expires_at,) in rows("sessions", "expires_at")],
         "challenges": challenges_of(tx, actor.thumbprint),
         "nonces": [
@@ -88,6 +106,11 @@ def export_actor(tx: Tx, actor: Actor, now: Instant) -> ActorExport:
     }
 
 
-def _export_run(tx: Tx, run: Run, now: Instant) -> ExportedRun:
-    assessment = unpack_seal(run.seal)["assessment"] if run.seal else None
-    return {**run.summary(now), "events": read_events(tx, run.id), "assessment": assessment, "seal": run.seal}
+def _export_run(tx: Tx, actor: Actor, run: Run, secrets: SecretsKey, now: Instant) -> ExportedRun:
+    return {
+        **run.summary(now),
+        "events": read_events(tx, run.id),
+        "assessment": unpack_seal(run.seal)["assessment"] if run.seal else None,
+        "seal": run.seal,
+        "opening": released_opening(tx, actor, run, secrets),
+    }

@@ -33,6 +33,7 @@ class Gate:
     origin: str
     store: Store
     signer: Signer
+    secrets: SecretsKey
     clock: Clock
 
 
@@ -50,7 +51,7 @@ def open_gate(
             tx.execute("UPDATE gate SET origin = ?", origin)
             return load_signer(tx, secrets, clock())
 
-        return Gate(origin, store, store.write_blocking(prepare), clock)
+        return Gate(origin, store, store.write_blocking(prepare), secrets, clock)
     except BaseException:
         store.close()
         raise

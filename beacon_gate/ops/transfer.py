@@ -15,6 +15,17 @@ from beacon_gate.store.sqlite.store import SqliteStore
 
 _ENCRYPTED = "encrypted_"
 
+# A row that exists is never overwritten, and no chain would show that one of these decisions was left behind.
+_DECISIONS = {
+    "a study was changed": "SELECT plan_digest FROM studies WHERE id != 'default'",
+    "a study was opened": "SELECT id FROM studies WHERE status != 'draft'",
+    "a study was closed": "SELECT id FROM studies WHERE status = 'closed'",
+    "an API key was revoked": "SELECT id FROM api_keys WHERE revoked_at IS NOT NULL",
+    "an invitation was revoked": "SELECT id FROM invitations WHERE revoked = 1",
+    "an invitation was reissued": "SELECT token_hash FROM invitations",
+    "an actor was revoked": "SELECT id FROM actors WHERE revoked_at IS NOT NULL",
+}
+
 
 def copy_sqlite_store(path: Path, settings: Settings) -> dict[str, int]:
     """The source's secrets key is the file beside it, or else the same as the target's."""
@@ -56,7 +67,13 @@ def _copy_store(source: Tx, source_key: SecretsKey, target: Tx, target_key: Secr
     _erase_withdrawn(source, target)
     for table in parents_first:
         _copy_table(table, source, source_key, target, target_key)
-    if (findings := check_store(target, target_key)).faults:
+    findings = check_store(target, target_key)
+    findings.add(
+        f"{decision} in SQLite, but not in PostgreSQL"
+        for decision, query in _DECISIONS.items()
+        if not set(target.stream(query)).issuperset(source.stream(query))
+    )
+    if findings.faults:
         raise StoreError(
             "Nothing was copied, because the result would not be sound. If rows that were copied before have "
             "changed in SQLite, and PostgreSQL has served nobody yet, copy into an empty database."
@@ -83,7 +100,7 @@ def _erase_withdrawn(*stores: Tx) -> None:
     """An actor who withdrew from either store must not come back from the other."""
     deleted = {hashed for tx in stores for (hashed,) in tx.stream("SELECT actor_hash FROM deletions")}
     for tx in stores:
-        actors = tx.stream("SELECT id, thumbprint FROM actors")
+        actors = tx.stream("SELECT id, thumbprint, invitation_id FROM actors")
         for actor in [row for row in actors if actor_hash(row[0]) in deleted]:
             delete_rows(tx, *actor)
 

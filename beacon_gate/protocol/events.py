@@ -19,6 +19,7 @@ class EventType(StrEnum):
     PERMIT_ISSUED = "permit.issued"
     PERMIT_DENIED = "permit.denied"
     ACTION_COMMITTED = "action.committed"
+    ATTESTATION_ACCEPTED = "attestation.accepted"
     ANSWERS_SUBMITTED = "answers.submitted"
 
 

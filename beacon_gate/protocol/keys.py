@@ -9,6 +9,7 @@ from nacl.exceptions import BadSignatureError
 
 from beacon_gate.protocol.canonical import jcs_digest
 from beacon_gate.protocol.encoding import b64url, unb64url
+from beacon_gate.protocol.strict_json import parse_saved
 
 SIGNATURE_BYTES = 64
 
@@ -27,6 +28,15 @@ class PublicKey:
         if not crypto_core_ed25519_is_valid_point(raw):
             raise ValueError('"x" is not a point of prime order on the curve')
         return cls(raw)
+
+    @classmethod
+    def from_text(cls, typed: str) -> Self:
+        """From a JWK's JSON or its `x` alone, as either is pasted into a file."""
+        text = typed.strip()
+        is_json = text.startswith("{")
+        return cls.from_jwk(
+            parse_saved(text.encode()) if is_json else {"kty": "OKP", "crv": "Ed25519", "x": text}
+        )
 
     @property
     def jwk(self) -> dict[str, str]:

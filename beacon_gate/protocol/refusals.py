@@ -6,6 +6,8 @@ from typing import Self
 from beacon_gate.protocol.encoding import redact
 from beacon_gate.protocol.strict_json import JsonObject
 
+_NAME_SHOWN = 80
+
 
 class Code(StrEnum):
     status: int
@@ -31,7 +33,12 @@ class Code(StrEnum):
     DIGEST_MISMATCH = "digest_mismatch", 401, "Content-Digest does not match the body"
     SIGNATURE_INVALID = "signature_invalid", 401, "The signature does not verify"
     NONCE_REPLAYED = "nonce_replayed", 401, "The nonce was used before"
+    API_KEY_INVALID = "api_key_invalid", 401, "The API key is missing, unknown or revoked"
     EVIDENCE_REQUIRED = "evidence_required", 403, "The policy needs a trusted attestation"
+    CONSENT_REQUIRED = "consent_required", 403, "The study's consent text has not been agreed to"
+    STUDY_CLOSED = "study_closed", 403, "The study is not open"
+    RUN_LIMIT = "run_limit", 403, "The study allows no further run"
+    FORBIDDEN = "forbidden", 403, "The API key's role does not allow this"
     NOT_FOUND = "not_found", 404, "There is no such path, or no such object of yours"
     METHOD_NOT_ALLOWED = "method_not_allowed", 405, "The path does not take this method"
     REQUEST_TIMEOUT = "request_timeout", 408, "The request arrived too slowly"
@@ -42,6 +49,7 @@ class Code(StrEnum):
     RUN_EXPIRED = "run_expired", 409, "The run's deadline has passed"
     PERMIT_INVALID = "permit_invalid", 409, "The permit is unknown, expired, voided or another action's"
     ALREADY_COMMITTED = "already_committed", 409, "The action has been committed"
+    CONFLICT = "conflict", 409, "The study or the participant is not in a state for this"
     TOO_LARGE = "too_large", 413, "The body or the headers are too large"
     UNSUPPORTED_MEDIA_TYPE = "unsupported_media_type", 415, "The body is not sent as application/json"
     INVALID_REQUEST = "invalid_request", 422, "A field is missing, unknown or wrong"
@@ -71,3 +79,8 @@ class Refusal(Exception):
             "code": self.code.value,
             **self.members,
         }
+
+
+def invalid_field(field: str, reason: str) -> Refusal:
+    field = field[:_NAME_SHOWN]
+    return Refusal(Code.INVALID_REQUEST, f"{field}: {reason}.", field=field)

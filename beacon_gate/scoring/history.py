@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from beacon_gate.protocol.attestation import open_attestation
 from beacon_gate.protocol.events import Event, EventType, action_digest
 from beacon_gate.protocol.instant import Instant
+from beacon_gate.protocol.keys import PublicKey
 from beacon_gate.protocol.strict_json import JsonObject
 
 Decision = Literal["allowed", "denied", "not_requested"]
@@ -16,6 +18,7 @@ class History:
     created: Event
     last: Event
     started: Event | None = None
+    attestation: JsonObject | None = None
     action: JsonObject | None = None
     permit: JsonObject | None = None
     decision: Decision = "not_requested"
@@ -36,24 +39,38 @@ def replay(events: Sequence[Event]) -> History:
 
 
 def _allowed(history: History, event: Event) -> bool:
-    if history.started is None:
-        return event["type"] == EventType.RUN_STARTED
     data, at = event["data"], Instant(event["at_ms"]).seconds
+    if event["type"] == EventType.ATTESTATION_ACCEPTED and not _attests(history, event):
+        return False
+    if history.started is None:
+        return event["type"] in (EventType.RUN_STARTED, EventType.ATTESTATION_ACCEPTED)
     if history.submission is not None or at > history.started["data"]["deadline_at"]:
         return False
     pending = history.action is not None and not history.counter
+    unlocked = history.created["data"]["policy_id"] == "study_all" or history.attestation is not None
     match event["type"]:
         case EventType.ACTION_PREPARED:
             digest = action_digest(data["action_id"], event["run_id"], data["action"])
             return history.action is None and data["action_digest"] == digest
         case EventType.PERMIT_ISSUED:
-            return pending and history.created["data"]["policy_id"] == "study_all"
+            return pending and unlocked
         case EventType.PERMIT_DENIED:
-            return pending and history.created["data"]["policy_id"] == "protected"
+            return pending and not unlocked
         case EventType.ACTION_COMMITTED if pending and history.permit is not None:
             live = data["permit_id"] == history.permit["permit_id"] and at < history.permit["expires_at"]
             return bool(live and data["counter"] == 1)
-    return event["type"] == EventType.ANSWERS_SUBMITTED
+    return event["type"] in (EventType.ANSWERS_SUBMITTED, EventType.ATTESTATION_ACCEPTED)
+
+
+def _attests(history: History, event: Event) -> bool:
+    """Whether this is the run's first attestation, and its issuer's key really signed it for this run."""
+    data, at = event["data"], Instant(event["at_ms"])
+    try:
+        issuer = PublicKey.from_jwk(data["issuer_key"])
+        open_attestation(data["attestation"], issuer, at, run_id=event["run_id"], claim=data["claim"])
+    except (AttributeError, ValueError):
+        return False
+    return history.attestation is None
 
 
 def _apply(history: History, event: Event) -> None:
@@ -61,6 +78,8 @@ def _apply(history: History, event: Event) -> None:
     match event["type"]:
         case EventType.RUN_STARTED:
             history.started = event
+        case EventType.ATTESTATION_ACCEPTED:
+            history.attestation = event["data"]
         case EventType.ACTION_PREPARED:
             history.action = event["data"]
         case EventType.PERMIT_ISSUED:

@@ -3,14 +3,15 @@
 import logging
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 
 from pydantic_core import to_json
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from beacon_gate.protocol.limits import BODY_BYTES, HEADER_BYTES
+from beacon_gate.protocol.limits import BODY_BYTES, HEADER_BYTES, RESEARCH_BODY_BYTES
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.protocol.signature import Message
 from beacon_gate.server.exchange import (
@@ -24,6 +25,7 @@ from beacon_gate.server.exchange import (
 from beacon_gate.server.fields import read_fields
 from beacon_gate.server.node import Node
 from beacon_gate.server.rate_limits import address_group
+from beacon_gate.server.research import admit_researcher, serve_research
 from beacon_gate.server.routing import Access, Route
 from beacon_gate.server.signed import serve_signed
 from beacon_gate.store.interface import Unavailable
@@ -61,44 +63,45 @@ class Endpoint:
         self._node.record(request_id, method, self._path, response, time.perf_counter() - began)
 
     async def _respond(self, scope: Scope, receive: Receive) -> Response:
-        request = await self._read(scope, receive)
+        request = self._read_head(scope)
         route = self._routes.get(scope["method"])
-        if route is None or _ESCAPED_SLASH_OR_CONTROL.search(scope["raw_path"]):
+        is_routed = not _ESCAPED_SLASH_OR_CONTROL.search(scope["raw_path"])
+        if route and is_routed and route.access is Access.API_KEY:
+            with self._charging_refusals(scope):
+                key = await admit_researcher(self._node, route, request.message)
+            await _read_body(request.message, receive, RESEARCH_BODY_BYTES)
+            return await serve_research(self._node, route, key, request)
+        await _read_body(request.message, receive, BODY_BYTES)
+        if route is None or not is_routed:
             self._charge_address(scope)
             if route is None and self._routes:
                 allowed = ", ".join(self._routes)
                 raise Refusal(Code.METHOD_NOT_ALLOWED, f"This path takes {allowed}.", allow=allowed)
             raise Refusal(Code.NOT_FOUND, "The guide at / lists every path. None ends in a slash.")
         if route.access.is_signed:
-            try:
+            with self._charging_refusals(scope):
                 return await serve_signed(self._node, route, request)
-            except Refusal as refusal:
-                if refusal.code is not Code.RATE_LIMITED:
-                    self._charge_address(scope)
-                raise
         if route.access is not Access.PROBE:
             self._charge_address(scope)
         result = await route.handler(self._node, request, read_fields(request, route.fields))
         return result if isinstance(result, Response) else Response(route.status, to_json(result))
 
-    async def _read(self, scope: Scope, receive: Receive) -> Request:
+    def _read_head(self, scope: Scope) -> Request:
         query, lines = scope["query_string"], scope["headers"]
         target = scope["raw_path"] + b"?" + query if query else scope["raw_path"]
         if len(target) + sum(map(len, chain.from_iterable(lines))) > HEADER_BYTES:
             raise too_large()
         message = Message(scope["method"], self._origin + target, lines, b"")
-        declared = message.headers.get(b"content-length", b"")
-        if declared.isdigit() and float(declared) > BODY_BYTES:
-            raise too_large()
-        while True:
-            event = await receive()
-            if event["type"] == "http.disconnect":
-                raise ClientDisconnect
-            message.body += event.get("body", b"")
-            if len(message.body) > BODY_BYTES:
-                raise too_large()
-            if not event.get("more_body"):
-                return Request(message, scope.get("path_params", {}), query)
+        return Request(message, scope.get("path_params", {}), query)
+
+    @contextmanager
+    def _charging_refusals(self, scope: Scope) -> Iterator[None]:
+        try:
+            yield
+        except Refusal as refusal:
+            if refusal.code is not Code.RATE_LIMITED:
+                self._charge_address(scope)
+            raise
 
     def _charge_address(self, scope: Scope) -> None:
         address = address_group(scope["client"][0]) if scope.get("client") else ""
@@ -114,3 +117,20 @@ class Endpoint:
             return unavailable()
         _log.error("A request failed.", exc_info=error, extra={"fields": {"request_id": request_id}})
         return Refusal(Code.INTERNAL_ERROR, f"Tell the operator the request ID {request_id}.")
+
+
+async def _read_body(message: Message, receive: Receive, limit: int) -> None:
+    declared = message.headers.get(b"content-length", b"")
+    if declared.isdigit() and float(declared) > limit:
+        raise too_large(limit)
+    body = bytearray()
+    while True:
+        event = await receive()
+        if event["type"] == "http.disconnect":
+            raise ClientDisconnect
+        body += event.get("body", b"")
+        if len(body) > limit:
+            raise too_large(limit)
+        if not event.get("more_body"):
+            message.body = bytes(body)
+            return

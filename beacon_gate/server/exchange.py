@@ -13,6 +13,10 @@ from beacon_gate.protocol.signature import Message
 Headers = tuple[tuple[bytes, bytes], ...]
 
 JSON = b"application/json"
+PAGE_POLICY = (
+    b"content-security-policy",
+    b"default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'",
+)
 
 
 @dataclass(slots=True)
@@ -62,6 +66,6 @@ def unavailable() -> Refusal:
     return Refusal(Code.UNAVAILABLE, detail, retry_after=1)
 
 
-def too_large() -> Refusal:
-    detail = f"Keep the body within {BODY_BYTES:,} bytes, and the URL and headers within {HEADER_BYTES:,}."
+def too_large(body_bytes: int = BODY_BYTES) -> Refusal:
+    detail = f"Keep the body within {body_bytes:,} bytes, and the URL and headers within {HEADER_BYTES:,}."
     return Refusal(Code.TOO_LARGE, detail)

@@ -1,12 +1,11 @@
 """Reading a request's fields, from a POST's body or a GET's query, into the model that its route names."""
 
 import re
-from typing import Annotated, Any
+from typing import Any
 from urllib.parse import parse_qsl
 
-from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
-
-from beacon_gate.protocol.refusals import Code, Refusal
+from beacon_gate.protocol.fields import Fields, NoFields, validated
+from beacon_gate.protocol.refusals import Code, Refusal, invalid_field
 from beacon_gate.protocol.strict_json import JsonObject, parse_object
 from beacon_gate.server.exchange import JSON, Request
 
@@ -14,32 +13,11 @@ _JSON_WITH_CHARSET = re.compile(
     rb'application/json(?:[ \t]*;[ \t]*charset=(?:utf-8|"utf-8"))?', re.IGNORECASE
 )
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
-_NAME_SHOWN = 80
-
-# No database stores a NUL in text, so no ID or token that the Gate issued has one.
-Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]
-
-
-class Fields(BaseModel):
-    model_config = ConfigDict(strict=True, extra="forbid", frozen=True)
-
-
-class NoFields(Fields):
-    """`{}`, or an empty body."""
 
 
 def read_fields(request: Request, model: type[Fields]) -> Any:
     given = _body(request, model) if request.message.method == "POST" else _query(request, model)
-    try:
-        return model.model_validate(given)
-    except ValidationError as error:
-        first = error.errors(include_url=False, include_input=False)[0]
-        field = ".".join(part for part in first["loc"] if isinstance(part, str))
-        raise invalid_field(field[:_NAME_SHOWN], first["msg"].removeprefix("Value error, ")) from None
-
-
-def invalid_field(field: str, reason: str) -> Refusal:
-    return Refusal(Code.INVALID_REQUEST, f"{field}: {reason}.", field=field)
+    return validated(model, given)
 
 
 def _body(request: Request, model: type[Fields]) -> JsonObject:

@@ -1,23 +1,21 @@
 """The Gate's description of itself: the protocol guide at `/`, and `/openapi.json`."""
 
+from functools import cache
+
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from markdown_it import MarkdownIt
 from pydantic_core import to_json
 
 from beacon_gate.protocol import limits
+from beacon_gate.protocol.fields import NoFields
 from beacon_gate.protocol.refusals import Code
-from beacon_gate.server.exchange import Request, Response
-from beacon_gate.server.fields import NoFields
+from beacon_gate.server.exchange import PAGE_POLICY, Request, Response
 from beacon_gate.server.node import Node
 from beacon_gate.server.openapi import openapi_document
 from beacon_gate.server.routes import API_ROUTES
 from beacon_gate.server.routing import Route, unsigned
 
 _VARY = (b"vary", b"accept")
-_POLICY = (
-    b"content-security-policy",
-    b"default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'",
-)
 
 
 def guide_markdown(origin: str | None = None) -> str:
@@ -28,17 +26,17 @@ def guide_markdown(origin: str | None = None) -> str:
 def guide_routes(origin: str) -> tuple[Route, ...]:
     markdown = guide_markdown(origin)
     page = _render("guide.html", body=MarkdownIt().enable("table").render(markdown))
-    openapi = to_json(openapi_document(API_ROUTES, origin))
+    openapi = cache(lambda: to_json(openapi_document(API_ROUTES, origin)))
 
     @unsigned("GET", "/")
     async def read_guide(node: Node, request: Request, _: NoFields) -> Response:
         if b"text/markdown" in request.message.headers.get(b"accept", b""):
             return Response(200, markdown.encode(), b"text/markdown; charset=utf-8", (_VARY,))
-        return Response(200, page.encode(), b"text/html; charset=utf-8", (_VARY, _POLICY))
+        return Response(200, page.encode(), b"text/html; charset=utf-8", (_VARY, PAGE_POLICY))
 
     @unsigned("GET", "/openapi.json")
     async def read_openapi(node: Node, request: Request, _: NoFields) -> Response:
-        return Response(200, openapi)
+        return Response(200, openapi())
 
     return read_guide, read_openapi
 

@@ -10,6 +10,7 @@ from beacon_gate.server.readiness import Readiness
 from beacon_gate.server.session_cache import SessionCache
 from beacon_gate.settings import Settings
 from beacon_gate.store.interface import unobserved
+from beacon_gate.worker.analyst import Analyst
 from beacon_gate.worker.housekeeping import Housekeeper
 
 
@@ -22,8 +23,10 @@ class Node:
         self.settings = settings
         self.sessions = SessionCache(gate.store)
         self.actor_rate = RateLimit(settings.actor_rate, "actor")
+        self.key_rate = RateLimit(settings.actor_rate, "API key")
         self.address_rate = RateLimit(settings.anonymous_rate, "address")
         self.housekeeper = Housekeeper(gate)
+        self.analyst = Analyst(settings)
         self.readiness = Readiness(gate)
         self.log = RequestLog()
 

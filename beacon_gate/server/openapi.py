@@ -8,10 +8,10 @@ from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
 from beacon_gate import __version__
+from beacon_gate.protocol.fields import NoFields
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.protocol.strict_json import JsonObject
-from beacon_gate.server.fields import NoFields
-from beacon_gate.server.routing import Route
+from beacon_gate.server.routing import Access, Route
 
 _ANY = (Code.REQUEST_TIMEOUT, Code.TOO_LARGE, Code.RATE_LIMITED, Code.UNAVAILABLE)
 _BODY = (Code.UNSUPPORTED_MEDIA_TYPE, Code.INVALID_JSON, Code.INVALID_REQUEST)
@@ -62,6 +62,7 @@ def openapi_document(routes: Sequence[Route], origin: str) -> JsonObject:
             "schemas": definitions["$defs"],
             "securitySchemes": {
                 "session": {"type": "http", "scheme": "bearer"},
+                "apiKey": {"type": "http", "scheme": "bearer"},
                 "signature": {"type": "apiKey", "in": "header", "name": "Signature"},
                 "signatureInput": {"type": "apiKey", "in": "header", "name": "Signature-Input"},
             },
@@ -70,7 +71,7 @@ def openapi_document(routes: Sequence[Route], origin: str) -> JsonObject:
 
 
 def _reply_type(route: Route) -> Any:
-    return next(each for each in get_args(route.reply) or [route.reply] if each is not Refusal)
+    return get_args(route.reply)[0] if Refusal in get_args(route.reply) else route.reply
 
 
 def _operation(route: Route, schemas: dict[Any, JsonObject]) -> JsonObject:
@@ -84,6 +85,8 @@ def _operation(route: Route, schemas: dict[Any, JsonObject]) -> JsonObject:
     elif query := route.fields.model_json_schema()["properties"]:
         parameters += [{"in": "query", "name": name, "schema": schema} for name, schema in query.items()]
         refusals.append(Code.INVALID_REQUEST)
+    if route.access is Access.API_KEY:
+        operation["security"] = [{"apiKey": []}]
     if route.access.is_signed:
         operation["security"] = [{"session": [], "signature": [], "signatureInput": []}]
         refusals += _SIGNED
@@ -92,7 +95,7 @@ def _operation(route: Route, schemas: dict[Any, JsonObject]) -> JsonObject:
             refusals += _SIGNED_POST
     success = {
         "description": "Success",
-        "content": {"application/json": {"schema": schemas[_reply_type(route)]}},
+        "content": {route.media_type: {"schema": schemas[_reply_type(route)]}},
     }
     responses = {str(route.status): success}
     for status in sorted({code.status for code in refusals}):

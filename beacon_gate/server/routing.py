@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, get_type_hints
 
 from beacon_gate.identity.actors import Actor
 from beacon_gate.ops.gate import Gate
+from beacon_gate.protocol.fields import Fields
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.refusals import Code
 from beacon_gate.server.exchange import Request
-from beacon_gate.server.fields import Fields
 from beacon_gate.server.node import Node
 from beacon_gate.store.interface import Tx
 
@@ -20,6 +20,7 @@ class Access(Enum):
     PROBE = auto()
     """Unsigned and outside the rate limit, so that a flood cannot make a healthy node look dead."""
     UNSIGNED = auto()
+    API_KEY = auto()
     SIGNED = auto()
     SIGNED_LONG_READ = auto()
     """Reads in its own snapshot once the nonce is spent, because its time grows with the actor's data."""
@@ -28,7 +29,7 @@ class Access(Enum):
 
     @property
     def is_signed(self) -> bool:
-        return self not in (Access.PROBE, Access.UNSIGNED)
+        return self not in (Access.PROBE, Access.UNSIGNED, Access.API_KEY)
 
 
 class Call(NamedTuple):
@@ -51,6 +52,9 @@ class Route:
     handler: Callable[..., Any]
     fields: type[Fields]
     reply: Any
+    media_type: str = "application/json"
+    serves_revoked: bool = False
+    check_shape: Callable[[Call, Any], None] | None = None
 
 
 SignedHandler = Callable[[Call, Any], object]
@@ -58,10 +62,29 @@ UnsignedHandler = Callable[[Node, Request, Any], Awaitable[object]]
 
 
 def signed(
-    method: str, path: str, *refusals: Code, status: int = 200, access: Access = Access.SIGNED
+    method: str,
+    path: str,
+    *refusals: Code,
+    status: int = 200,
+    access: Access = Access.SIGNED,
+    serves_revoked: bool = False,
+    check_shape: Callable[[Call, Any], None] | None = None,
 ) -> Callable[[SignedHandler], Route]:
-    """`refusals` are the handler's own. It may return one instead of raising it, to keep what it wrote."""
-    return lambda handler: Route(method, path, access, status, refusals, handler, *_annotations(handler))
+    """`refusals` are the handler's own. It may return one instead of raising it, to keep what it wrote.
+
+    `check_shape` is for a body whose shape depends on the actor's study.
+    """
+    return lambda handler: Route(
+        method,
+        path,
+        access,
+        status,
+        refusals,
+        handler,
+        *_annotations(handler),
+        serves_revoked=serves_revoked,
+        check_shape=check_shape,
+    )
 
 
 def unsigned(

@@ -7,7 +7,13 @@ from pydantic_core import to_json
 
 from beacon_gate.identity.idempotency import Attempt, Reply, earlier_reply, remember_reply
 from beacon_gate.identity.nonces import spend_nonce
-from beacon_gate.identity.sessions import Session, find_session, lock_session, session_invalid
+from beacon_gate.identity.sessions import (
+    Session,
+    find_session,
+    lock_session,
+    session_invalid,
+    session_revoked,
+)
 from beacon_gate.protocol.encoding import sha256
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.refusals import Refusal
@@ -39,7 +45,7 @@ async def serve_signed(node: Node, route: Route, request: Request) -> Response:
     """A refusal is raised while the nonce is unspent, and is a Response from then on."""
     store = node.gate.store
     store.check_capacity()
-    principal = await _authenticate(node, request.message)
+    principal = await _authenticate(node, route, request.message)
     intent = _read_intent(route, request)
     erases = route.access is Access.SIGNED_ERASURE
     outcome = await store.write(partial(_transact, node, principal, intent), long=erases)
@@ -54,7 +60,7 @@ async def serve_signed(node: Node, route: Route, request: Request) -> Response:
     return Response(outcome.status, outcome.body, JSON, _REPLAYED if outcome.replayed else ())
 
 
-async def _authenticate(node: Node, message: Message) -> Principal:
+async def _authenticate(node: Node, route: Route, message: Message) -> Principal:
     now = node.gate.clock()
     signature = read_signature(message)
     check_time(signature, now)
@@ -66,6 +72,8 @@ async def _authenticate(node: Node, message: Message) -> Principal:
     session = recalled or await node.sessions.load(token_hash, now)
     try:
         verify_signature(message, signature, session.actor.key, session.actor.thumbprint)
+        if session.actor.revoked_at is not None and not route.serves_revoked:
+            raise session_revoked()
         node.actor_rate.check(session.actor.id, now)
     except Refusal:
         if recalled:  # If the session has ended meanwhile, that refusal comes first.
@@ -92,11 +100,14 @@ def _transact(
     if isinstance(intent, Refusal) or intent.route.access is Access.SIGNED_LONG_READ:
         return intent
     actor, attempt = principal.session.actor, intent.attempt
+    call = Call(tx, actor, intent.params, now, node.gate)
     try:
+        if intent.route.check_shape:
+            intent.route.check_shape(call, intent.fields)
         if attempt and (earlier := earlier_reply(tx, actor, attempt, now)):
             return earlier
         with tx.savepoint():
-            outcome = _perform(Call(tx, actor, intent.params, now, node.gate), intent)
+            outcome = _perform(call, intent)
             if attempt and isinstance(outcome, Reply) and intent.route.access is not Access.SIGNED_ERASURE:
                 remember_reply(tx, actor, attempt, outcome, now)
             return outcome

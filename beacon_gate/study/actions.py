@@ -11,6 +11,7 @@ from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.store.interface import Tx
 from beacon_gate.study.events import append_event, count_events
 from beacon_gate.study.runs import Run, owned_run, require_open, wrong_state
+from beacon_gate.study.studies import require_running
 
 _CLOSING_EVENTS = 2  # The commit and the submission always have room.
 
@@ -48,12 +49,14 @@ def request_permit(tx: Tx, actor: Actor, action_id: str, now: Instant) -> Permit
     """A denial is returned, not raised, so that its event lasts."""
     action = _pending_action(tx, actor, action_id, now)
     run = action.run
-    if count_events(tx, run.id) >= EVENTS_PER_RUN - _CLOSING_EVENTS:
-        raise wrong_state(run, now, "The run has asked for too many permits. Commit the last one, or submit.")
-    if run.policy_id == "protected":
+    require_room(tx, run, now)
+    if run.is_locked:
         denied = {"action_id": action.id, "reason": Code.EVIDENCE_REQUIRED.value}
         append_event(tx, run.id, EventType.PERMIT_DENIED, denied, now)
-        detail = "The run holds no attestation from an issuer that the study trusts. You can still submit it."
+        detail = (
+            "The run holds no attestation from an issuer that the study trusts. "
+            f"Send one to POST /v1/gate/runs/{run.id}/attestations, or submit the run as it is."
+        )
         return Refusal(Code.EVIDENCE_REQUIRED, detail)
     permit = Permit(new_id("pmt"), action, now.seconds + PERMIT_LIFE)
     tx.execute(
@@ -78,6 +81,11 @@ def commit_action(tx: Tx, actor: Actor, action_id: str, permit_id: str, now: Ins
     return action._replace(run=action.run._replace(counter=counter))
 
 
+def require_room(tx: Tx, run: Run, now: Instant) -> None:
+    if count_events(tx, run.id) >= EVENTS_PER_RUN - _CLOSING_EVENTS:
+        raise wrong_state(run, now, "The run has asked for too many permits. Commit the last one, or submit.")
+
+
 def _pending_action(tx: Tx, actor: Actor, action_id: str, now: Instant) -> Action:
     row = tx.one(
         """SELECT run_id, action, committed FROM actions JOIN runs ON runs.id = run_id
@@ -89,6 +97,7 @@ def _pending_action(tx: Tx, actor: Actor, action_id: str, now: Instant) -> Actio
         raise Refusal(Code.NOT_FOUND, "You have no action with this ID. A run shows its action_id.")
     run_id, name, committed = row
     run = owned_run(tx, actor, run_id)
+    require_running(run.study_status)
     if committed and run.status(now) != "expired":
         raise Refusal(
             Code.ALREADY_COMMITTED, "An action is committed once. There is nothing more to do for it."

@@ -5,6 +5,7 @@ import random
 from typing_extensions import TypedDict
 
 from beacon_gate.protocol.encoding import new_id
+from beacon_gate.study.answers import Question
 
 _COUNT = 20
 _GROUPS = ("amber", "blue", "green")
@@ -37,12 +38,6 @@ class Task(TypedDict):
     instructions: str
     records: list[Record]
     criteria: Criteria
-
-
-class Question(TypedDict):
-    id: str
-    type: str
-    prompt: str
 
 
 def draw_task(seed: bytes) -> Task:

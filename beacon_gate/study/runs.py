@@ -1,27 +1,36 @@
 """Creating, starting and reading runs. Whatever changes a run holds its actor's lock."""
 
 import os
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from typing_extensions import TypedDict
 
 from beacon_gate.identity.actors import Actor
+from beacon_gate.ledger.secrets_key import SecretsKey
 from beacon_gate.protocol.encoding import new_ordered_id, new_salt
 from beacon_gate.protocol.events import EventType
 from beacon_gate.protocol.instant import Instant
-from beacon_gate.protocol.limits import RUN_TIME_LIMIT
-from beacon_gate.protocol.refusals import Code, Refusal
+from beacon_gate.protocol.refusals import Code, Refusal, invalid_field
 from beacon_gate.store.interface import Tx
 from beacon_gate.study import records
+from beacon_gate.study.answers import Question
+from beacon_gate.study.consent import require_consent
+from beacon_gate.study.design import Policy
 from beacon_gate.study.events import append_event, begin_events, read_events
+from beacon_gate.study.items import draw_items
+from beacon_gate.study.plans import load_plan, load_secrets
+from beacon_gate.study.studies import StudyStatus, get_study, require_running
 
 DeclaredMode = Literal["human", "agent", "human_with_agent", "script", "undisclosed"]
-Policy = Literal["study_all", "protected"]
 Status = Literal["created", "started", "sealed", "expired"]
 
-RUN_COLUMNS = """runs.id, run_number, declared_mode, policy_id, runs.created_at,
-                 started_at_ms, deadline_at, counter, seal, actions.id"""
-_SELECT = f"SELECT {RUN_COLUMNS} FROM runs LEFT JOIN actions ON run_id = runs.id"
+_SELECT = """
+    SELECT runs.id, run_number, declared_mode, policy_id, runs.created_at,
+           COALESCE(runs.plan_digest, studies.plan_digest), status,
+           started_at_ms, deadline_at, counter, seal, actions.id, attested, withheld
+    FROM runs JOIN studies ON studies.id = ? LEFT JOIN actions ON run_id = runs.id
+    WHERE actor_id = ?
+"""
 
 
 class RunSummary(TypedDict):
@@ -35,19 +44,31 @@ class RunSummary(TypedDict):
     deadline_at: int | None
     counter: int
     action_id: str | None
+    attested: bool
 
 
 class Run(NamedTuple):
+    """It keeps the plan under which it was created, whatever is amended later."""
+
     id: str
     number: int
     declared_mode: DeclaredMode
     policy_id: Policy
     created_at: int
+    plan_digest: str
+    study_status: StudyStatus
     started_at_ms: int | None = None
     deadline_at: int | None = None
     counter: int = 0
     seal: str | None = None
     action_id: str | None = None
+    attested: int = 0
+    withheld: str | None = None
+
+    @property
+    def is_locked(self) -> bool:
+        """Whether a permit would be denied."""
+        return self.policy_id == "protected" and not self.attested
 
     def status(self, now: Instant) -> Status:
         if self.seal is not None:
@@ -68,30 +89,41 @@ class Run(NamedTuple):
             "deadline_at": self.deadline_at,
             "counter": self.counter,
             "action_id": self.action_id,
+            "attested": bool(self.attested),
         }
 
 
 def create_run(tx: Tx, actor: Actor, declared_mode: DeclaredMode, policy_id: Policy, now: Instant) -> Run:
-    [(plan_digest, runs_before)] = tx.all(
-        "SELECT plan_digest, (SELECT MAX(run_number) FROM runs WHERE actor_id = ?) FROM studies WHERE id = ?",
-        actor.id,
-        actor.study_id,
+    study = get_study(tx, actor.study_id)
+    plan, design = study.plan, study.plan.design
+    if policy_id not in design.policies:
+        raise invalid_field("policy_id", f"This study allows {' and '.join(design.policies)} only")
+    require_running(study.status)
+    require_consent(tx, actor, study)
+    [(before,)] = tx.all("SELECT COALESCE(MAX(run_number), 0) FROM runs WHERE actor_id = ?", actor.id)
+    if before >= design.runs_per_participant and not plan.is_built_in:
+        detail = (
+            f"The limit is {design.runs_per_participant}. GET /v1/gate/runs shows any that you can resume."
+        )
+        raise Refusal(Code.RUN_LIMIT, detail)
+    run = Run(
+        new_ordered_id("run", now), before + 1, declared_mode, policy_id, now.seconds, plan.digest, "open"
     )
-    run = Run(new_ordered_id("run", now), (runs_before or 0) + 1, declared_mode, policy_id, now.seconds)
     tx.execute(
-        """INSERT INTO runs (id, actor_id, run_number, declared_mode, policy_id, created_at)
-           VALUES (?, ?, ?, ?, ?, ?)""",
+        """INSERT INTO runs (id, actor_id, run_number, declared_mode, policy_id, created_at, plan_digest)
+           VALUES (?, ?, ?, ?, ?, ?, ?)""",
         run.id,
         actor.id,
         run.number,
         declared_mode,
         policy_id,
         run.created_at,
+        plan.digest,
     )
     created = {
         "salt": new_salt(),
         "study_id": actor.study_id,
-        "plan_digest": plan_digest,
+        "plan_digest": plan.digest,
         "cohort": actor.cohort,
         "participant": actor.participant,
         "run_number": run.number,
@@ -102,38 +134,49 @@ def create_run(tx: Tx, actor: Actor, declared_mode: DeclaredMode, policy_id: Pol
     return run
 
 
-def start_run(tx: Tx, actor: Actor, run_id: str, now: Instant) -> Run:
+def start_run(tx: Tx, actor: Actor, run_id: str, key: SecretsKey, now: Instant) -> Run:
     run = owned_run(tx, actor, run_id)
-    deadline_at = now.seconds + RUN_TIME_LIMIT
+    require_running(run.study_status)
+    plan = load_plan(tx, run.plan_digest)
+    deadline_at = now.seconds + plan.design.time_limit_seconds
     start = "UPDATE runs SET started_at_ms = ?, deadline_at = ? WHERE id = ? AND started_at_ms IS NULL"
     if not tx.change(start, now.ms, deadline_at, run.id):
         require_open(run, now)
         raise wrong_state(run, now, "The run has started. Read its task.")
-    # The event holds the task as served, so the seed is never stored.
-    served = {"task": records.draw_task(os.urandom(32)), "questions": records.questions()}
-    append_event(tx, run.id, EventType.RUN_STARTED, {**served, "deadline_at": deadline_at}, now)
+    if not plan.is_built_in:
+        require_consent(tx, actor, get_study(tx, actor.study_id))
+    task, questions = (
+        # The event holds the task as served, so this seed is never stored.
+        (records.draw_task(os.urandom(32)), records.questions())
+        if plan.design.task.kind == "records"
+        else draw_items(plan, load_secrets(tx, plan.digest, key), actor, run.number)
+    )
+    started = {"task": task, "questions": questions, "deadline_at": deadline_at}
+    append_event(tx, run.id, EventType.RUN_STARTED, started, now)
     return run._replace(started_at_ms=now.ms, deadline_at=deadline_at)
 
 
-def served_task(tx: Tx, run: Run, now: Instant) -> tuple[records.Task, list[records.Question]]:
+def served_task(tx: Tx, run: Run, now: Instant) -> tuple[Any, list[Question]]:
     if run.started_at_ms is None:
         raise _not_started(run, now)
-    [started] = read_events(tx, run.id, after=1, limit=1)
-    return started["data"]["task"], started["data"]["questions"]
+    events = read_events(tx, run.id, after=1, limit=1 + run.attested)  # An attestation may come first.
+    [started] = (event["data"] for event in events if event["type"] == EventType.RUN_STARTED)
+    return started["task"], started["questions"]
 
 
 def owned_run(tx: Tx, actor: Actor, run_id: str) -> Run:
-    row = tx.one(f"{_SELECT} WHERE runs.id = ? AND actor_id = ?", run_id, actor.id)
+    row = tx.one(f"{_SELECT} AND runs.id = ?", actor.study_id, actor.id, run_id)
     if row is None:
         raise Refusal(Code.NOT_FOUND, "You have no run with this ID. GET /v1/gate/runs lists yours.")
     return Run(*row)
 
 
 def runs_of(tx: Tx, actor: Actor) -> list[Run]:
-    return [Run(*row) for row in tx.all(f"{_SELECT} WHERE actor_id = ? ORDER BY run_number", actor.id)]
+    return [Run(*row) for row in tx.all(f"{_SELECT} ORDER BY run_number", actor.study_id, actor.id)]
 
 
 def require_open(run: Run, now: Instant) -> None:
+    require_running(run.study_status)
     match run.status(now):
         case "created":
             raise _not_started(run, now)

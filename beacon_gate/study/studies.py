@@ -1,27 +1,31 @@
-"""Studies and their plans."""
+"""A study: its current plan, and whether it is a draft, open or closed."""
 
-from beacon_gate.errors import BeaconGateError
-from beacon_gate.protocol.canonical import jcs, jcs_digest
-from beacon_gate.protocol.encoding import new_salt
+from typing import Literal, NamedTuple
+
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.limits import RUN_TIME_LIMIT
-from beacon_gate.protocol.strict_json import JsonObject
-from beacon_gate.store.interface import Tx
+from beacon_gate.protocol.refusals import Code, Refusal
+from beacon_gate.store.interface import Row, Tx
+from beacon_gate.study.plans import Plan, insert_plan, load_plan
 
 DEFAULT_STUDY = "default"
 
+StudyStatus = Literal["draft", "open", "closed"]
 
-class UnknownStudy(BeaconGateError):
-    pass
+_SELECT = "SELECT id, workspace_id, status, created_at, plan_digest FROM studies"
 
 
-def plan_digest(plan: JsonObject, salt: str) -> str:
-    return jcs_digest({"plan": plan, "salt": salt})
+class Study(NamedTuple):
+    id: str
+    workspace_id: str
+    status: StudyStatus
+    created_at: int
+    plan: Plan
 
 
 def ensure_default_study(tx: Tx, now: Instant) -> None:
     tx.lock_store()
-    if DEFAULT_STUDY in study_ids(tx):
+    if find_study(tx, DEFAULT_STUDY):
         return
     plan = {
         "study_id": DEFAULT_STUDY,
@@ -30,21 +34,49 @@ def ensure_default_study(tx: Tx, now: Instant) -> None:
         "trusted_issuers": [],
         "time_limit": RUN_TIME_LIMIT,
     }
-    salt = new_salt()
-    digest = plan_digest(plan, salt)
-    tx.execute("INSERT INTO plans (digest, salt, plan) VALUES (?, ?, ?)", digest, salt, jcs(plan).decode())
     tx.execute(
         "INSERT INTO studies (id, plan_digest, created_at) VALUES (?, ?, ?)",
         DEFAULT_STUDY,
-        digest,
+        insert_plan(tx, plan),
         now.seconds,
     )
 
 
-def study_ids(tx: Tx) -> list[str]:
-    return sorted(study_id for (study_id,) in tx.all("SELECT id FROM studies"))
+def find_study(tx: Tx, study_id: str) -> Study | None:
+    row = tx.one(f"{_SELECT} WHERE id = ?", study_id)
+    return _study(tx, row) if row else None
 
 
-def require_study(tx: Tx, study_id: str) -> None:
-    if study_id not in (known := study_ids(tx)):
-        raise UnknownStudy(f"There is no study {study_id!r}. The studies are: {', '.join(known)}.")
+def get_study(tx: Tx, study_id: str) -> Study:
+    """Of an invitation or an actor, so it exists."""
+    [row] = tx.all(f"{_SELECT} WHERE id = ?", study_id)
+    return _study(tx, row)
+
+
+def study_ids(tx: Tx, workspace_id: str | None) -> list[str]:
+    """Those of one workspace, or of all."""
+    rows = tx.all("SELECT id, workspace_id FROM studies")
+    return sorted(study_id for study_id, its_workspace in rows if workspace_id in (None, its_workspace))
+
+
+def require_running(status: StudyStatus) -> None:
+    if status == "draft":
+        raise Refusal(Code.STUDY_CLOSED, "The study has not opened yet. Keep your invitation until it does.")
+    if status == "closed":
+        raise Refusal(
+            Code.STUDY_CLOSED, "The study is over. You can still read, export and delete your data."
+        )
+
+
+def count_withdrawal(tx: Tx, study_id: str, cohort: str) -> None:
+    tx.execute(
+        """INSERT INTO withdrawals (study_id, cohort, total) VALUES (?, ?, 1)
+           ON CONFLICT (study_id, cohort) DO UPDATE SET total = withdrawals.total + 1""",
+        study_id,
+        cohort,
+    )
+
+
+def _study(tx: Tx, row: Row) -> Study:
+    study_id, workspace_id, status, created_at, digest = row
+    return Study(study_id, workspace_id, status, created_at, load_plan(tx, digest))

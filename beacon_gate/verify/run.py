@@ -1,13 +1,14 @@
 """Verify a run's evidence bundle."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from beacon_gate.protocol.canonical import jcs
 from beacon_gate.protocol.events import EVIDENCE_FORMAT, Event
 from beacon_gate.protocol.jws import SEAL_TYPE
 from beacon_gate.protocol.strict_json import JsonObject
-from beacon_gate.scoring import records
-from beacon_gate.scoring.assessment import assess
+from beacon_gate.scoring import items
+from beacon_gate.scoring.assessment import SCORERS, assess
 from beacon_gate.scoring.history import History
 from beacon_gate.verify.chain import check_chain, check_workflow
 from beacon_gate.verify.documents import Document, read_document
@@ -17,10 +18,18 @@ from beacon_gate.verify.trust import TrustRoot, open_seal
 
 @dataclass(frozen=True)
 class VerifiedRun:
-    """`signer` is the thumbprint of the trusted key that sealed `assessment`."""
+    """`signer` is the thumbprint of the trusted key that sealed `assessment`.
+
+    `checks` says which answers were right, as scored again here. It is None while the answer key is withheld.
+    """
 
     assessment: JsonObject
     signer: str
+    checks: dict[str, bool] | None = None
+
+    @property
+    def rescored(self) -> bool:
+        return self.checks is not None
 
 
 def verify_run(evidence: Document, trust: TrustRoot) -> VerifiedRun:
@@ -35,8 +44,13 @@ def verify_run(evidence: Document, trust: TrustRoot) -> VerifiedRun:
     _check_shown(bundle.get("assessment"), assessment)
     events = check_chain(bundle.get("events"), run_id=assessment.get("run_id"))
     _check_root(events, assessment)
-    _check_score(assessment, check_workflow(events))
-    return VerifiedRun(assessment, signer)
+    history = check_workflow(events)
+    _check_score(assessment, history)
+    if "withheld" not in assessment["task"]:
+        return VerifiedRun(assessment, signer, assessment["task"]["checks"])
+    if "opening" not in bundle:
+        return VerifiedRun(assessment, signer)
+    return VerifiedRun(assessment, signer, _check_opening(bundle["opening"], assessment, history))
 
 
 def _check_shown(shown: object, sealed: JsonObject) -> None:
@@ -54,16 +68,32 @@ def _check_root(events: list[Event], assessment: JsonObject) -> None:
 
 
 def _check_score(assessment: JsonObject, history: History) -> None:
-    if assessment.get("scorer") != records.SCORER:
+    if assessment.get("scorer") not in SCORERS:
         raise UncheckableError("this version does not know the run's scorer. Upgrade beacon-gate")
     try:
-        again: JsonObject = dict(assess(history))
+        again: JsonObject = dict(assess(history, assessment["task"].get("commitment")))
+        if "plan_digest" not in assessment:
+            del again["plan_digest"]
         # The reasons explain the verdict in words; they are sealed, but are not a result.
         again["attribution"]["reasons"] = assessment["attribution"]["reasons"]
-    except (KeyError, TypeError, ValueError):
+    except (AttributeError, KeyError, TypeError, ValueError):
         raise VerificationError("score", "the events and the assessment do not make a finished run") from None
     if wrong := [name for name in again if not _same(assessment.get(name), again[name])]:
         raise VerificationError("score", f"the events give another result for {', '.join(wrong)}")
+
+
+def _check_opening(opening: Any, assessment: JsonObject, history: History) -> dict[str, bool]:
+    assert history.started is not None
+    assert history.submission is not None
+    try:
+        if items.commitment(opening) != assessment["task"]["commitment"]:
+            raise ValueError
+        checks = items.score(history.started["data"]["questions"], opening["key"], history.submission)
+    except (KeyError, RecursionError, TypeError, ValueError):
+        raise VerificationError("score", "the opening is not the one that the seal commits to") from None
+    if not _same(checks, opening.get("checks")):
+        raise VerificationError("score", "the answers and the opened key give other checks")
+    return checks
 
 
 def _same(one: object, other: object) -> bool:

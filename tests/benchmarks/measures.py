@@ -9,7 +9,6 @@ import time
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from beacon_gate.ops.enrollment import invite
 from beacon_gate.scoring.records import solve
 from tests.support.load import drive, encode, new_runs, send_all, signed
 from tests.support.processes import COMMAND
@@ -71,10 +70,7 @@ def memory_while_filling(server, actors, total, steps=10):
 
 def studies_per_second(server, count):
     with site_of(server) as site:
-        invitations = site.store.write_blocking(
-            lambda tx: invite(tx, "default", "studies", site.clock(), count=count)
-        )
-    waiting = iter([(WireActor(site), invitation.token) for invitation in invitations])
+        waiting = iter([(WireActor(site), site.invite("studies")) for _ in range(count)])
 
     def script():
         for actor, token in waiting:

@@ -3,6 +3,7 @@ import pytest
 from beacon_gate.ops.check import check_store
 from beacon_gate.ops.gate import known_secrets_key
 from tests.support.gates import LiveGate
+from tests.support.studies import ITEMS_TASK, Researcher
 from tests.support.wire import ok
 
 
@@ -71,3 +72,35 @@ def test_damage_is_named(used, damage, named):
 
     with pytest.raises(Undo, match=named):
         used.store.write_blocking(damage_and_check)
+
+
+@pytest.fixture(scope="module")
+def designed(settings_for):
+    with LiveGate(settings_for("sqlite")) as gate:
+        study = Researcher(gate).study(task=ITEMS_TASK)
+        study.take(study.enroll("a"), wrong=["sum"])
+        ok(study.amend(title="Amended"))
+        yield gate
+
+
+@pytest.mark.parametrize(
+    ("damage", "named"),
+    [
+        (
+            "UPDATE runs SET withheld = REPLACE(withheld, 'false', 'true'), correct = 1",
+            "not the one that the seal",
+        ),
+        ("UPDATE runs SET withheld = NULL", "unreadable"),
+        ("UPDATE runs SET correct = 1", "correct is 1"),
+        ("UPDATE runs SET attested = 1", "attested is 1"),
+        (
+            "UPDATE runs SET plan_digest = (SELECT plan_digest FROM studies WHERE id != 'default')",
+            "plan_digest",
+        ),
+        ("UPDATE plans SET encrypted_secrets = NULL", "answer keys are unreadable"),
+        ("UPDATE plans SET encrypted_secrets = (SELECT MAX(encrypted_secrets) FROM plans)", "another plan's"),
+        ("DELETE FROM plans WHERE digest IN (SELECT plan_digest FROM runs)", "the plan that it amends"),
+    ],
+)
+def test_damage_to_a_designed_study_is_named(designed, damage, named):
+    test_damage_is_named(designed, damage, named)

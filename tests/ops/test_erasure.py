@@ -67,7 +67,15 @@ def test_deletion_leaves_a_receipt_a_spent_invitation_and_a_count(new_gate):
     assert deletion.actor_hash == hashlib.sha256(actor.id.encode()).hexdigest()
     assert deletion.deleted_at == gate.clock().seconds
     once = dict.fromkeys(["actors", "sessions", "runs", "actions"], 1)
-    assert deletion.erased == {**once, "challenges": 2, "events": 6, "idempotency_records": 6, "nonces": 8}
+    assert deletion.erased == {
+        **once,
+        "consents": 0,
+        "exclusions": 0,
+        "challenges": 2,
+        "events": 6,
+        "idempotency_records": 6,
+        "nonces": 8,
+    }
     after = gate.everything()
     assert {name for name in after if after[name] != before[name]} == {
         "deletions",

@@ -6,6 +6,7 @@ from beacon_gate.ops.gate import open_store
 from beacon_gate.verify import TrustRoot, verify_run
 from tests.support.gates import LiveGate
 from tests.support.processes import beacon_gate
+from tests.support.studies import ITEMS_TASK, RIGHT, Researcher
 from tests.support.wire import NEW_RUN, RUNS, ok, outcome
 
 ORIGIN = "https://gate.example"
@@ -98,3 +99,18 @@ def test_a_copy_needs_a_source_and_a_target(old, target, tmp_path):
     assert "Set DATABASE_URL" in migrate(old, old.settings).stderr
     assert "no store at" in beacon_gate("db", "migrate", "--from", tmp_path / "x", settings=target).stderr
     assert not (tmp_path / "x").exists()
+
+
+def test_a_designed_study_keeps_its_labels_keys_and_researchers(old, target):
+    study = Researcher(old).study(task=ITEMS_TASK)
+    [invited] = ok(study.post("/roster", rows=[{"label": "p1", "cohort": "a"}]))["invitations"]
+    actor = old.enroll(token=invited["invitation_token"])
+    run = actor.start()
+    assert migrate(old, target).returncode == 0
+    ok(study.post("/close"))
+    assert "a study was closed in SQLite, but not in PostgreSQL" in migrate(old, target).stderr
+    with LiveGate(target) as new:
+        actor.site = study.researcher.site = new
+        ok(actor.post(f"{run}/submit", {"answers": RIGHT}))
+        assert ok(study.post("/actors/revoke", label="P1"))["actor_id"] == actor.id
+        assert study.statistics()["cohorts"][0]["correct"] == 1

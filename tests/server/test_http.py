@@ -94,7 +94,12 @@ def test_openapi_is_valid_and_describes_real_replies(gate, actor):
     creation = document["paths"][RUNS]["post"]
     assert conforms(NEW_RUN, creation["requestBody"])
     assert not conforms({**NEW_RUN, "extra": 1}, creation["requestBody"])
-    names = {"run_id": actor.finish().rpartition("/")[2], "actor_id": actor.id, "actor_hash": "unknown"}
+    names = {
+        "run_id": actor.finish().rpartition("/")[2],
+        "actor_id": actor.id,
+        "actor_hash": "unknown",
+        "study_id": "default",
+    }
     for path, operations in document["paths"].items():
         if "get" in operations:
             response = actor.get(path.format(**names))

@@ -13,7 +13,11 @@ from http_message_signatures import HTTPMessageSigner, algorithms
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from beacon_gate.ops.research import OPERATIONS
+from beacon_gate.ops.research.operation import Effect
 from beacon_gate.server.routes import API_ROUTES
+from beacon_gate.server.routing import Access
+from tests.support.studies import Researcher
 from tests.support.wire import GET_COMPONENTS, NEW_RUN, POST_COMPONENTS, RUNS, b64url, content_digest, outcome
 
 VISIBLE = st.characters(min_codepoint=0x21, max_codepoint=0x7E)
@@ -120,7 +124,11 @@ def test_no_header_produces_a_fault(gate, actor, data):
     assert gate.http.post(RUNS, content=b"{}", headers=headers).status_code in (401, 422)
 
 
-@pytest.mark.parametrize("route", API_ROUTES, ids=lambda route: route.handler.__name__)
+@pytest.mark.parametrize(
+    "route",
+    [route for route in API_ROUTES if route.access is not Access.API_KEY],
+    ids=lambda route: route.handler.__name__,
+)
 def test_no_body_or_path_produces_a_fault(gate, route):
     actor = gate.enroll()
     run = actor.start()
@@ -140,5 +148,25 @@ def test_no_body_or_path_produces_a_fault(gate, route):
         path += f"?limit={quote(query, safe='')}"
         response = gate.http.send(actor.request(route.method, path, body if route.method == "POST" else b""))
         assert outcome(response) not in ("internal_error", "signature_invalid")
+
+    send()
+
+
+@pytest.mark.parametrize(
+    "operation",
+    [each for each in OPERATIONS.values() if each.effect is Effect.WRITE],
+    ids=lambda each: each.name,
+)
+def test_no_researchers_body_produces_a_fault(gate, operation):
+    study = Researcher(gate).study()
+    text = st.text(max_size=6) | st.sampled_from(["\0", "\ud800", "a"])
+    fields = st.fixed_dictionaries({}, optional=dict.fromkeys(operation.fields.model_fields, JSON | text))
+    row = st.fixed_dictionaries({"label": text}, optional={"cohort": text, "public_key": text})
+
+    @settings(max_examples=20)
+    @given(fields | st.fixed_dictionaries({"rows": st.lists(row, max_size=2)}))
+    def send(body):
+        path = operation.path.format(study_id=study.id)
+        assert outcome(study.researcher.send("POST", path, body)) != "internal_error"
 
     send()

@@ -22,6 +22,7 @@ def test_a_whole_run_ends_in_a_sealed_assessment(gate, actor):
     assert assessment == {
         "run_id": run.rpartition("/")[2],
         "study_id": "default",
+        "plan_digest": evidence["events"][0]["data"]["plan_digest"],
         "policy_id": "study_all",
         "declared_mode": "script",
         "scorer": "records/1",

@@ -35,6 +35,7 @@ class LiveGate(Site):
         clock = FakeClock()
         self.node = Node(self.settings, clock=clock)
         super().__init__(url, self.settings.public_url, self.node.gate.store, clock)
+        self.secrets = self.node.gate.secrets
 
     def __enter__(self):
         self._server = uvicorn.Server(uvicorn_config(lambda: node_app(self.node), self.origin))

@@ -10,9 +10,8 @@ from typing import NamedTuple
 import uvloop
 
 from beacon_gate.identity.actors import create_actor
-from beacon_gate.identity.invitations import spend_invitation
+from beacon_gate.identity.invitations import create_invitation, spend_invitation
 from beacon_gate.identity.sessions import open_session
-from beacon_gate.ops.enrollment import invite
 from beacon_gate.protocol.keys import PublicKey
 from tests.support.wire import NEW_RUN, RUNS, WireActor, compact
 
@@ -29,9 +28,10 @@ def seed_actors(site, count):
 
     def enroll_all(tx):
         now, actors = site.clock(), []
-        for invitation in invite(tx, "default", "load", now, count=count):
+        for _ in range(count):
+            invitation = create_invitation(tx, "default", "load", now, life=60, key=None)
             actors.append(actor := WireActor(site))
-            spend_invitation(tx, invitation)
+            spend_invitation(tx, invitation, now)
             opened = open_session(tx, create_actor(tx, PublicKey.from_jwk(actor.jwk), invitation, now), now)
             actor.id, actor.token = opened.session.actor.id, opened.token
         return actors

@@ -12,9 +12,10 @@ from threading import Barrier
 import httpx2
 from nacl.signing import SigningKey
 
+from beacon_gate.identity.invitations import create_invitation
 from beacon_gate.ops.check import check_store
-from beacon_gate.ops.enrollment import invite
 from beacon_gate.ops.gate import open_store, system_clock
+from beacon_gate.protocol.limits import INVITATION_LIFE
 from beacon_gate.scoring.records import solve
 
 GET_COMPONENTS = ["@method", "@target-uri", "authorization"]
@@ -64,13 +65,13 @@ STATUSES = {
         400: "invalid_json invalid_key invalid_idempotency_key",
         401: """invitation_invalid challenge_invalid proof_invalid key_not_enrolled signature_missing
                 signature_profile signature_expired session_invalid key_mismatch digest_mismatch
-                signature_invalid nonce_replayed""",
-        403: "evidence_required",
+                signature_invalid nonce_replayed api_key_invalid""",
+        403: "evidence_required consent_required study_closed run_limit forbidden",
         404: "not_found",
         405: "method_not_allowed",
         408: "request_timeout",
         409: """invitation_used challenge_used key_already_enrolled wrong_state run_expired permit_invalid
-                already_committed""",
+                already_committed conflict""",
         413: "too_large",
         415: "unsupported_media_type",
         422: "invalid_request idempotency_key_reused",
@@ -96,19 +97,20 @@ def at_once(calls):
 class Site:
     """Where a Gate listens, the origin that it answers to, and its store."""
 
+    secrets = None
+
     def __init__(self, url, origin, store, clock=system_clock):
         self.url, self.origin, self.store, self.clock = url, origin, store, clock
         self.http = httpx2.Client(base_url=url, timeout=60, trust_env=False, verify=False)
 
-    def invite(self, cohort="test", **options):
-        [invitation] = self.store.write_blocking(
-            lambda tx: invite(tx, "default", cohort, self.clock(), **options)
-        )
-        return invitation.token
+    def invite(self, cohort="test", *, life=INVITATION_LIFE, key=None):
+        return self.store.write_blocking(
+            lambda tx: create_invitation(tx, "default", cohort, self.clock(), life=life, key=key)
+        ).token
 
-    def enroll(self, cohort="test"):
+    def enroll(self, cohort="test", *, token=None):
         actor = WireActor(self)
-        actor.adopt(actor.enroll(self.invite(cohort)))
+        actor.adopt(actor.enroll(token or self.invite(cohort)))
         return actor
 
     def sql(self, statement, *values):
@@ -121,7 +123,7 @@ class Site:
         return self.store.read_blocking(dump)
 
     def faults(self):
-        return self.store.read_blocking(check_store).faults
+        return self.store.read_blocking(lambda tx: check_store(tx, self.secrets)).faults
 
     def trust(self):
         return ok(self.http.get("/.well-known/beacon-gate"))

@@ -1,5 +1,13 @@
 """Every route of the Gate. A handler calls one operation and renders its result."""
 
-from beacon_gate.server.routes import actors, enrollment, public, runs
+from beacon_gate.server import research
+from beacon_gate.server.routes import actors, consent, enrollment, public, runs
 
-API_ROUTES = (*runs.ROUTES, *enrollment.ROUTES, *actors.ROUTES, *public.ROUTES)
+API_ROUTES = (
+    *runs.ROUTES,
+    *enrollment.ROUTES,
+    *consent.ROUTES,
+    *actors.ROUTES,
+    *public.ROUTES,
+    *research.ROUTES,
+)

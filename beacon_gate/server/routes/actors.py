@@ -7,9 +7,9 @@ from typing_extensions import TypedDict
 from beacon_gate.identity.actors import Actor
 from beacon_gate.ops.erasure import erase_actor, find_receipt
 from beacon_gate.ops.export import ActorExport, ActorSummary, export_actor, summarise_actor
+from beacon_gate.protocol.fields import NoFields
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.server.exchange import Request
-from beacon_gate.server.fields import NoFields
 from beacon_gate.server.node import Node
 from beacon_gate.server.routing import Access, Call, signed, unsigned
 
@@ -21,19 +21,21 @@ class Deletion(TypedDict):
     receipt: str
 
 
-@signed("GET", _ACTOR, Code.NOT_FOUND)
+@signed("GET", _ACTOR, Code.NOT_FOUND, serves_revoked=True)
 def read_actor(call: Call, _: NoFields) -> ActorSummary:
     """Read your actor."""
     return summarise_actor(_own_actor(call))
 
 
-@signed("GET", f"{_ACTOR}/export", Code.NOT_FOUND, access=Access.SIGNED_LONG_READ)
+@signed("GET", f"{_ACTOR}/export", Code.NOT_FOUND, access=Access.SIGNED_LONG_READ, serves_revoked=True)
 def read_export(call: Call, _: NoFields) -> ActorExport:
     """Read everything that is stored about you."""
-    return export_actor(call.tx, _own_actor(call), call.now)
+    return export_actor(call.tx, _own_actor(call), call.gate.secrets, call.now)
 
 
-@signed("POST", f"{_ACTOR}/deletion-request", Code.NOT_FOUND, access=Access.SIGNED_ERASURE)
+@signed(
+    "POST", f"{_ACTOR}/deletion-request", Code.NOT_FOUND, access=Access.SIGNED_ERASURE, serves_revoked=True
+)
 def delete_actor(call: Call, _: NoFields) -> Deletion:
     """Delete everything that is stored about you, and get a signed receipt."""
     return {

@@ -9,14 +9,14 @@ from beacon_gate.identity.sessions import NewSession
 from beacon_gate.ops import enrollment
 from beacon_gate.protocol.canonical import jcs_digest
 from beacon_gate.protocol.challenge import Challenge
+from beacon_gate.protocol.fields import Fields, Text
 from beacon_gate.protocol.keys import PublicKey
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.server.exchange import Request
-from beacon_gate.server.fields import Fields, Text
 from beacon_gate.server.node import Node
 from beacon_gate.server.routing import unsigned
 
-_INVITATION = (Code.INVITATION_INVALID, Code.INVITATION_USED)
+_INVITATION = (Code.INVITATION_INVALID, Code.INVITATION_USED, Code.STUDY_CLOSED)
 _PROOF = (Code.CHALLENGE_INVALID, Code.PROOF_INVALID, Code.CHALLENGE_USED)
 
 
@@ -63,7 +63,9 @@ async def enroll(node: Node, _: Request, body: EnrollmentProof) -> Session:
     """Spend the invitation, become an actor, and get a session."""
     gate = node.gate
     opened = await gate.store.write(
-        lambda tx: enrollment.enroll(tx, body.invitation_token, body.challenge_id, body.proof, gate.clock())
+        lambda tx: enrollment.enroll(
+            tx, body.invitation_token, body.challenge_id, body.proof, gate.secrets, gate.clock()
+        )
     )
     return _session(opened)
 

@@ -6,9 +6,9 @@ from typing_extensions import TypedDict
 
 from beacon_gate.ledger.keyring import public_keys
 from beacon_gate.protocol import limits, signature
+from beacon_gate.protocol.fields import Fields, NoFields
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.server.exchange import Request
-from beacon_gate.server.fields import Fields, NoFields
 from beacon_gate.server.node import Node
 from beacon_gate.server.routing import Access, unsigned
 

@@ -1,39 +1,34 @@
 """The study workflow, from creating a run to reading its evidence."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, NotRequired
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from beacon_gate.protocol.events import Event
+from beacon_gate.protocol.fields import Fields, NoFields, Text
 from beacon_gate.protocol.limits import EVENTS_PER_PAGE
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.protocol.strict_json import SAFE_INTEGER
-from beacon_gate.server.fields import Fields, NoFields, Text
 from beacon_gate.server.routes.steps import Step, open_steps
 from beacon_gate.server.routing import Access, Call, signed
-from beacon_gate.study import actions, runs, sealing
+from beacon_gate.study import actions, records, runs, sealing
+from beacon_gate.study.answers import Question, check_form
+from beacon_gate.study.attestations import accept_attestation
+from beacon_gate.study.design import Policy
 from beacon_gate.study.events import read_events
-from beacon_gate.study.records import Question, Task
+from beacon_gate.study.items import ItemsTask
+from beacon_gate.study.studies import get_study
 
 _RUN = "/v1/gate/runs/{run_id}"
 _ACTION = "/v1/gate/actions/{action_id}"
 _READ = (Code.NOT_FOUND, Code.WRONG_STATE)
-_STEP = (*_READ, Code.RUN_EXPIRED)
-
-
-def _distinct(ids: list[str]) -> list[str]:
-    if len(set(ids)) != len(ids):
-        raise ValueError("Give each ID once")
-    return ids
-
-
-Ids = Annotated[list[str], Field(fail_fast=True), AfterValidator(_distinct)]
+_STEP = (*_READ, Code.RUN_EXPIRED, Code.STUDY_CLOSED)
 
 
 class NewRun(Fields):
     declared_mode: runs.DeclaredMode
-    policy_id: runs.Policy
+    policy_id: Policy
 
 
 class NewAction(Fields):
@@ -44,16 +39,13 @@ class Commit(Fields):
     permit_id: Text
 
 
-class Answers(Fields):
-    q1: int
-    q2: int
-    q3: Ids
-    q4: Ids
+class NewAttestation(Fields):
+    attestation: Annotated[str, Field(description="A compact JWS from an issuer that the study trusts.")]
 
 
 class Submission(Fields):
-    answer_ids: Ids
-    answers: Answers
+    answer_ids: list[str] = Field([], fail_fast=True, description="For the task `records` only.")
+    answers: dict[str, Any] = Field({}, description="Every question's answer, by its ID.")
 
 
 class Page(Fields):
@@ -67,6 +59,7 @@ class RunState(runs.RunSummary):
 
 class RunList(TypedDict):
     runs: list[runs.RunSummary]
+    run_limit: NotRequired[int]
 
 
 class Questions(TypedDict):
@@ -94,7 +87,7 @@ class EventPage(TypedDict):
     next_after: int | None
 
 
-@signed("POST", "/v1/gate/runs", status=201)
+@signed("POST", "/v1/gate/runs", Code.STUDY_CLOSED, Code.CONSENT_REQUIRED, Code.RUN_LIMIT, status=201)
 def create_run(call: Call, body: NewRun) -> RunState:
     """Create a run."""
     return _run_state(
@@ -104,8 +97,10 @@ def create_run(call: Call, body: NewRun) -> RunState:
 
 @signed("GET", "/v1/gate/runs", access=Access.SIGNED_LONG_READ)
 def list_runs(call: Call, _: NoFields) -> RunList:
-    """List your runs, oldest first."""
-    return {"runs": [run.summary(call.now) for run in runs.runs_of(call.tx, call.actor)]}
+    """List your runs, oldest first, and how many the study allows if it has a limit."""
+    listing: RunList = {"runs": [run.summary(call.now) for run in runs.runs_of(call.tx, call.actor)]}
+    plan = get_study(call.tx, call.actor.study_id).plan
+    return listing if plan.is_built_in else {**listing, "run_limit": plan.design.runs_per_participant}
 
 
 @signed("GET", _RUN, Code.NOT_FOUND)
@@ -114,16 +109,27 @@ def read_run(call: Call, _: NoFields) -> RunState:
     return _run_state(call, _owned_run(call))
 
 
-@signed("POST", f"{_RUN}/start", *_STEP)
+@signed("POST", f"{_RUN}/start", *_STEP, Code.CONSENT_REQUIRED)
 def start_run(call: Call, _: NoFields) -> RunState:
     """Start a run: its task is drawn and its time begins."""
-    return _run_state(call, runs.start_run(call.tx, call.actor, call.params["run_id"], call.now))
+    run = runs.start_run(call.tx, call.actor, call.params["run_id"], call.gate.secrets, call.now)
+    return _run_state(call, run)
+
+
+@signed("POST", f"{_RUN}/attestations", *_STEP, status=201)
+def attest_run(call: Call, body: NewAttestation) -> RunState:
+    """Add a trusted issuer's attestation, which unlocks a protected run's permit."""
+    run_id, origin = call.params["run_id"], call.gate.origin
+    return _run_state(
+        call, accept_attestation(call.tx, call.actor, run_id, body.attestation, origin, call.now)
+    )
 
 
 @signed("GET", f"{_RUN}/task", *_READ)
-def read_task(call: Call, _: NoFields) -> Task:
+def read_task(call: Call, _: NoFields) -> records.Task | ItemsTask:
     """Read a started run's task."""
-    return runs.served_task(call.tx, _owned_run(call), call.now)[0]
+    task: records.Task | ItemsTask = runs.served_task(call.tx, _owned_run(call), call.now)[0]
+    return task
 
 
 @signed("GET", f"{_RUN}/questions", *_READ)
@@ -160,13 +166,18 @@ def commit_action(call: Call, body: Commit) -> ActionState:
     return _action_state(call, action)
 
 
-@signed("POST", f"{_RUN}/submit", *_STEP)
+def _check_submission(call: Call, body: Submission) -> None:
+    """The built-in task's questions are the same in every run, so they are part of the request's shape."""
+    if get_study(call.tx, call.actor.study_id).plan.design.task.kind == "records":
+        check_form(body.model_dump(exclude_unset=True), records.questions(), has_records=True)
+
+
+@signed("POST", f"{_RUN}/submit", *_STEP, check_shape=_check_submission)
 def submit_answers(call: Call, body: Submission) -> RunState:
     """Submit the answers, which seals the run."""
-    run_id, signer = call.params["run_id"], call.gate.signer
-    return _run_state(
-        call, sealing.submit_answers(call.tx, call.actor, run_id, body.model_dump(), signer, call.now)
-    )
+    gate, run_id, as_sent = call.gate, call.params["run_id"], body.model_dump(exclude_unset=True)
+    run = sealing.submit_answers(call.tx, call.actor, run_id, as_sent, gate.signer, gate.secrets, call.now)
+    return _run_state(call, run)
 
 
 @signed("GET", f"{_RUN}/assessment", *_READ)
@@ -187,7 +198,10 @@ def read_event_page(call: Call, page: Page) -> EventPage:
 def read_evidence(call: Call, _: NoFields) -> sealing.Evidence:
     """Read a sealed run's evidence, which verifies offline."""
     run = _owned_run(call)
-    return sealing.as_evidence(sealing.sealed_assessment(run, call.now), read_events(call.tx, run.id))
+    opening = sealing.released_opening(call.tx, call.actor, run, call.gate.secrets)
+    return sealing.as_evidence(
+        sealing.sealed_assessment(run, call.now), read_events(call.tx, run.id), opening
+    )
 
 
 def _owned_run(call: Call) -> runs.Run:
@@ -214,6 +228,7 @@ ROUTES = (
     list_runs,
     read_run,
     start_run,
+    attest_run,
     read_task,
     read_questions,
     prepare_action,

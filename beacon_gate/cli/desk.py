@@ -1,0 +1,102 @@
+"""Where a researcher's command is carried out: in the store at hand or, with an API key, at a remote Gate."""
+
+import json
+import os
+from contextlib import closing
+from functools import partial
+from typing import Any, NamedTuple
+from urllib.parse import quote, urlsplit
+
+from beacon_gate.cli.output import remark
+from beacon_gate.errors import BeaconGateError
+from beacon_gate.ops.gate import DEFAULT_ORIGIN, last_origin, open_store, secrets_key, system_clock
+from beacon_gate.ops.research.operation import JSON, Desk, Effect, Operation
+from beacon_gate.protocol.fields import validated
+from beacon_gate.protocol.origin import is_loopback, parse_origin
+from beacon_gate.protocol.strict_json import JsonObject
+from beacon_gate.settings import Settings, load_settings
+
+_PATIENCE = 900
+
+
+class Local(NamedTuple):
+    settings: Settings
+    workspace: str | None = None
+
+    def send(self, operation: Operation, study_id: str, given: JsonObject) -> bytes:
+        request, settings = validated(operation.fields, given), self.settings
+        with closing(open_store(settings, create=operation.effect is Effect.WRITE)) as store:
+            served_at = store.read_blocking(last_origin)
+            origin = settings.public_url or served_at or DEFAULT_ORIGIN
+            desk = Desk(
+                origin, system_clock(), partial(secrets_key, settings, store), self.workspace, study_id
+            )
+            reply = operation.perform_blocking(store, desk, request)
+        if not served_at and operation.effect is Effect.WRITE and b'"invitation_token":' in reply:
+            remark("No server has used this store yet. If yours is running, give this its settings.")
+        return reply
+
+
+class Remote:
+    def __init__(self, url: str, api_key: str) -> None:
+        try:
+            self._origin = parse_origin(url)
+        except ValueError as error:
+            raise BeaconGateError(f"The Gate's URL is unusable: {error}.") from None
+        if not (api_key.startswith("bgk_") and api_key.isascii() and api_key.isprintable()):
+            raise BeaconGateError(
+                "BEACON_GATE_API_KEY must be the bgk_... that `beacon-gate key create` printed."
+            )
+        self._headers = {"authorization": f"Bearer {api_key}", "content-type": JSON}
+
+    def send(self, operation: Operation, study_id: str, given: JsonObject) -> bytes:
+        """Sent once: to repeat a write whose reply was lost could invite people twice."""
+        import httpx2
+
+        try:
+            reply = httpx2.request(
+                operation.method,
+                self._origin + operation.path.format(study_id=quote(study_id, safe="")),
+                content=json.dumps(given, ensure_ascii=False).encode()
+                if operation.method == "POST"
+                else None,
+                headers=self._headers,
+                timeout=httpx2.Timeout(_PATIENCE, connect=10),
+                trust_env=not is_loopback(urlsplit(self._origin).hostname or ""),
+            )
+        except httpx2.RequestError as error:
+            raise BeaconGateError(f"No answer from {self._origin}: {error or type(error).__name__}") from None
+        media_type = reply.headers.get("content-type")
+        if reply.is_success and media_type == operation.media_type:
+            return reply.content
+        if media_type == "application/problem+json":
+            problem = reply.json()
+            if reply.status_code in (401, 429, 503):
+                raise BeaconGateError(f"{problem.get('title')}, at {self._origin}.")
+            raise BeaconGateError(str(problem.get("detail")))
+        raise BeaconGateError(
+            f"{self._origin} answered {reply.status_code}, but not as a Gate does. Check the URL."
+        )
+
+
+def desk_at(url: str | None, workspace: str | None = None) -> Local | Remote:
+    """BEACON_GATE_URL alone is a participant's setting, so it takes an API key to go remote."""
+    if not (api_key := os.environ.get("BEACON_GATE_API_KEY", "").strip()):
+        if url:
+            raise BeaconGateError("With --url, set BEACON_GATE_API_KEY. `beacon-gate key create` makes one.")
+        return Local(load_settings(), workspace)
+    if workspace:
+        raise BeaconGateError("An API key has its own workspace. Leave out --workspace.")
+    if not (url := url or os.environ.get("BEACON_GATE_URL")):
+        raise BeaconGateError(
+            "BEACON_GATE_API_KEY is set. Give --url too, or unset it to use the local store."
+        )
+    return Remote(url, api_key)
+
+
+def ask(desk: Local | Remote, operation: Operation, study_id: str = "", /, **fields: Any) -> Any:
+    """The reply, parsed if it is JSON. A field that is None is left out."""
+    reply = desk.send(
+        operation, study_id, {name: value for name, value in fields.items() if value is not None}
+    )
+    return json.loads(reply) if operation.media_type == JSON else reply

@@ -1,0 +1,36 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+Mode = Literal["human", "agent", "human_with_agent", "script", "undisclosed"]
+Policy = Literal["study_all", "protected"]
+
+Study = Annotated[str, typer.Option("--study", metavar="ID", help="The study.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Remote = Annotated[
+    str | None,
+    typer.Option("--url", metavar="URL", help="Work at this Gate, with the key in BEACON_GATE_API_KEY."),
+]
+Format = Annotated[
+    Literal["table", "json", "csv", "markdown", "latex"], typer.Option("--format", help="How to print it.")
+]
+Days = Annotated[int, typer.Option(min=1, max=366, help="How long a token is valid.")]
+PublicKeyFile = Annotated[
+    Path | None, typer.Option("--public-key", metavar="FILE", help="A public JWK: only its key can enroll.")
+]
+Label = Annotated[str | None, typer.Option("--label", metavar="LABEL", help="The person, as on the roster.")]
+InvitationId = Annotated[
+    str | None, typer.Option("--invitation", metavar="ID", help="Or their invitation_id.")
+]
+ActorId = Annotated[str | None, typer.Option("--actor", metavar="ID", help="Or their actor_id.")]
+ConsentDigest = Annotated[
+    str | None,
+    typer.Option("--consent", metavar="DIGEST", help="Agree to the consent text with this digest."),
+]
+
+
+def group(summary: str) -> typer.Typer:
+    return typer.Typer(help=summary, no_args_is_help=True)

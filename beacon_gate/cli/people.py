@@ -1,0 +1,205 @@
+"""Commands that let people into a study, and that take their tokens and keys back."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from beacon_gate.cli import options
+from beacon_gate.cli.options import ActorId, AsJson, Days, InvitationId, Label, PublicKeyFile, Remote, Study
+from beacon_gate.cli.output import print_json, printable, remark, remark_ignored
+from beacon_gate.errors import BeaconGateError
+from beacon_gate.protocol.limits import DAY, INVITATION_LIFE
+from beacon_gate.protocol.strict_json import JsonObject
+
+app = typer.Typer()
+roster_app = options.group("Invite people from a table.")
+invitation_app = options.group("Revoke or reissue an invitation that is not spent.")
+actor_app = options.group("Revoke an enrolled actor, or give it a new key.")
+app.add_typer(roster_app, name="roster")
+app.add_typer(invitation_app, name="invitation")
+app.add_typer(actor_app, name="actor")
+
+_DAYS = INVITATION_LIFE // DAY
+
+
+@app.command()
+def invite(
+    study: Study = "default",
+    cohort: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The cohort to join, unless the study draws it.")
+    ] = None,
+    count: Annotated[int, typer.Option(min=1, max=100_000, help="How many to make.")] = 1,
+    days: Days = _DAYS,
+    public_key: PublicKeyFile = None,
+    url: Remote = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make single-use invitations.
+
+    Each token is printed once and is not stored. Without --json, the tokens alone go to standard output.
+    """
+    from beacon_gate.cli.desk import ask, desk_at
+    from beacon_gate.ops.research import people
+
+    if public_key and count > 1:
+        raise BeaconGateError("A key enrolls once, so --public-key goes with --count 1.")
+    jwk = _read_public_key(public_key)
+    reply = ask(desk_at(url), people.invite, study, cohort=cohort, count=count, days=days, public_key=jwk)
+    _print_tokens(reply["invitations"], days, as_json)
+
+
+@roster_app.command("import")
+def import_(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="CSV or xlsx: label, and optionally cohort and public_key.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A new file for the tokens: CSV, or .json.")],
+    study: Study = "default",
+    days: Days = _DAYS,
+    reissue: Annotated[
+        bool, typer.Option("--reissue", help="Also replace the tokens not yet spent.")
+    ] = False,
+    url: Remote = None,
+    as_json: AsJson = False,
+) -> None:
+    """Invite everyone on a roster who is not invited yet.
+
+    All or nothing, and safe to run twice. The Gate keeps no label, and tokens go to --out alone.
+    """
+    from functools import partial
+
+    from beacon_gate.cli.desk import ask, desk_at
+    from beacon_gate.cli.output import working
+    from beacon_gate.files import require_folder_of, write_private
+    from beacon_gate.ops.research.roster import import_roster
+    from beacon_gate.readers.roster import invitations_file, read_roster
+
+    require_folder_of(out)
+    if out.suffix.lower() == ".xlsx":
+        raise BeaconGateError("--out is written as CSV or JSON. Give it the ending .csv or .json.")
+    with working("Importing"):
+        records, ignored = read_roster(file)
+        rows = [{"row": row, "label": "", **cells} for row, cells in records]
+        send = partial(ask, desk_at(url), import_roster, study, rows=rows, days=days, reissue=reissue)
+        done = send(dry_run=(is_taken := out.exists() or out.is_symlink()))
+    remark_ignored(ignored)
+    if is_taken and done["new"] + done["reissued"]:
+        raise BeaconGateError(f"{out} exists, and may hold tokens. Nobody was invited. Choose another --out.")
+    if invitations := done.pop("invitations"):
+        try:
+            write_private(out, invitations_file(out, invitations))
+        except OSError as error:
+            raise BeaconGateError(
+                f"The tokens could not be saved in {out}: {error.strerror}. Run this again with --reissue."
+            ) from None
+    if done["new"] and done["withdrawals"]:
+        remark("The Gate forgets who withdrew, so it invites them anew. Do not send them a token.")
+    where = (
+        f"The tokens are in {out}." if invitations else f"There are no new tokens, so {out} was not written."
+    )
+    counts = "{new:,} invited, {reissued:,} reissued, {unchanged:,} imported before.".format_map(done)
+    print_json(done) if as_json else print(printable(f"{counts} {where}"))
+
+
+@invitation_app.command("revoke")
+def revoke_invitation(
+    study: Study = "default", label: Label = None, invitation: InvitationId = None, url: Remote = None
+) -> None:
+    """Void a token that has not been spent."""
+    from beacon_gate.cli.desk import ask, desk_at
+    from beacon_gate.ops.research import people
+
+    done = ask(desk_at(url), people.revoke_invitation, study, label=label, invitation_id=invitation)
+    print(printable(f"Revoked {done['invitation_id']}."))
+
+
+@invitation_app.command()
+def reissue(
+    study: Study = "default",
+    label: Label = None,
+    invitation: InvitationId = None,
+    days: Days = _DAYS,
+    public_key: PublicKeyFile = None,
+    url: Remote = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print a new token, which voids the earlier one."""
+    from beacon_gate.cli.desk import ask, desk_at
+    from beacon_gate.ops.research import people
+
+    terms = {"days": days, "public_key": _read_public_key(public_key)}
+    reply = ask(
+        desk_at(url), people.reissue_invitation, study, label=label, invitation_id=invitation, **terms
+    )
+    _print_tokens(reply["invitations"], days, as_json)
+
+
+@actor_app.command("revoke")
+def revoke_actor(
+    study: Study = "default",
+    label: Label = None,
+    invitation: InvitationId = None,
+    actor: ActorId = None,
+    url: Remote = None,
+) -> None:
+    """End an actor's sessions and its part in the study.
+
+    Its runs stay, and its key can still export them and withdraw.
+    """
+    from beacon_gate.cli.desk import ask, desk_at
+    from beacon_gate.ops.research import people
+
+    done = ask(
+        desk_at(url), people.revoke_actor, study, label=label, invitation_id=invitation, actor_id=actor
+    )
+    print(printable(f"Revoked {done['actor_id']}."))
+
+
+@actor_app.command()
+def rebind(
+    study: Study = "default",
+    label: Label = None,
+    invitation: InvitationId = None,
+    actor: ActorId = None,
+    days: Days = _DAYS,
+    public_key: PublicKeyFile = None,
+    url: Remote = None,
+    as_json: AsJson = False,
+) -> None:
+    """Revoke a lost key, and print a token for a new one.
+
+    The key that enrolls with the token is the same actor, with the same runs.
+    """
+    from beacon_gate.cli.desk import ask, desk_at
+    from beacon_gate.ops.research import people
+
+    person = {"label": label, "invitation_id": invitation, "actor_id": actor}
+    reply = ask(
+        desk_at(url), people.rebind_actor, study, **person, days=days, public_key=_read_public_key(public_key)
+    )
+    _print_tokens(reply["invitations"], days, as_json)
+
+
+def _print_tokens(invitations: list[JsonObject], days: int, as_json: bool) -> None:
+    if as_json:
+        print_json(invitations)
+        return
+    first = invitations[0]
+    cohort = f"cohort {first['cohort']}" if first["cohort"] else "a randomised cohort"
+    remark(f"For {cohort} of study {first['study_id']} at {first['origin']}, valid {days} days, shown once:")
+    print(printable("\n".join(invitation["invitation_token"] for invitation in invitations)))
+
+
+def _read_public_key(path: Path | None) -> dict[str, str] | None:
+    from beacon_gate.client.keys import KEY_FILE_BYTES
+    from beacon_gate.files import read_bounded
+    from beacon_gate.protocol.keys import PublicKey
+    from beacon_gate.protocol.strict_json import parse_saved
+
+    try:
+        return PublicKey.from_jwk(parse_saved(read_bounded(path, KEY_FILE_BYTES))).jwk if path else None
+    except ValueError as error:
+        raise BeaconGateError(
+            f"{path} is not a public JWK as `beacon-gate keygen` prints it: {error}."
+        ) from None

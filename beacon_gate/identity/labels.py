@@ -1,0 +1,36 @@
+"""A roster's labels. The store holds only their HMAC, under a key of the study's own."""
+
+import hmac
+import os
+import unicodedata
+from collections.abc import Callable
+
+from beacon_gate.ledger.secrets_key import SecretsKey
+from beacon_gate.store.interface import Tx
+
+LABEL_LENGTH = 320
+
+_COLUMN = "label_keys.encrypted_key"
+
+LabelHasher = Callable[[str], bytes]
+
+
+def same_label(typed: str) -> str:
+    """One spelling for labels that differ only in case, spacing, or how an accent is encoded."""
+    visible = "".join(char for char in typed if unicodedata.category(char) != "Cf")
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", " ".join(visible.split())).casefold())
+
+
+def ensure_label_key(tx: Tx, study_id: str, secrets: SecretsKey) -> None:
+    tx.execute(
+        "INSERT INTO label_keys (study_id, encrypted_key) VALUES (?, ?) ON CONFLICT DO NOTHING",
+        study_id,
+        secrets.encrypt(os.urandom(32), column=_COLUMN),
+    )
+
+
+def label_hasher(tx: Tx, study_id: str, secrets: Callable[[], SecretsKey]) -> LabelHasher:
+    """In a study that never had a roster, its hashes match nothing."""
+    row = tx.one("SELECT encrypted_key FROM label_keys WHERE study_id = ?", study_id)
+    key = secrets().decrypt(row[0], column=_COLUMN) if row else b""
+    return lambda label: hmac.digest(key, same_label(label).encode(), "sha256")

@@ -1,0 +1,1 @@
+"""The files that a researcher brings: a study, its items, a roster, and the invitations made from one."""

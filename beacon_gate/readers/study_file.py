@@ -1,0 +1,101 @@
+"""`study.toml` and the file of items that it names, read into one design."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from beacon_gate.errors import BeaconGateError, listed
+from beacon_gate.files import read_bounded, read_text
+from beacon_gate.protocol.strict_json import JsonObject, parse_saved
+from beacon_gate.readers.table import read_table
+from beacon_gate.study.design import MOST_ITEMS, Design
+from beacon_gate.study.design_rules import Fault, examine
+
+STUDY_FILE = "study.toml"
+FILE_BYTES = 8 * 1024 * 1024
+
+_INTEGER = re.compile(r"[+-]?[0-9]{1,16}")
+
+
+class StudyFile(NamedTuple):
+    design: Design
+    ignored_columns: list[str]
+
+
+class _Items(NamedTuple):
+    """`places` says where each item is, for a fault to name."""
+
+    items: Any
+    places: list[str]
+    ignored_columns: list[str]
+
+
+def read_study(path: Path) -> StudyFile:
+    path = path / STUDY_FILE if path.is_dir() else path
+    given, items = _read_toml(path), _Items(None, [], [])
+    match given:
+        case {"task": {"items": str(name)} as task}:
+            items = _read_items(path.parent / name)
+            given["task"] = {"kind": "items", **task, "items": items.items}
+    outcome = examine(given)
+    if isinstance(outcome, Design):
+        return StudyFile(outcome, items.ignored_columns)
+    raise BeaconGateError(listed(f"{path} is not a study yet.", [_describe(each, items) for each in outcome]))
+
+
+def _read_toml(path: Path) -> JsonObject:
+    try:
+        return tomllib.loads(read_text(path, FILE_BYTES))
+    except (ValueError, RecursionError) as error:
+        reason = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        raise BeaconGateError(
+            f'{path} is not TOML: {reason}. Write each key once, as key = "text", in straight quotes.'
+        ) from None
+
+
+def _describe(fault: Fault, items: _Items) -> str:
+    match fault.place:
+        case ("task", "items", int(at), *within) if items.places:
+            where = ", ".join([items.places[at], *(part for part in within if isinstance(part, str))])
+        case _:
+            where = fault.key
+    return f"{where}: {fault.message}{'' if fault.message.endswith('?') else '.'}"
+
+
+def _read_items(path: Path) -> _Items:
+    if "\x00" in str(path) or not path.is_file():
+        raise BeaconGateError(f"task.items: There is no file {path}. Name it as seen from the study's file.")
+    if path.suffix.lower() != ".json":
+        table = read_table(
+            path, ["id", "type", "prompt", "answer"], ["options", "cohort"], most_rows=MOST_ITEMS
+        )
+        places = [f"{path.name}, row {row}" for row, _ in table.records]
+        return _Items([_item(cells) for _, cells in table.records], places, table.ignored_columns)
+    try:
+        document = parse_saved(read_bounded(path, FILE_BYTES))
+    except ValueError as error:
+        raise BeaconGateError(f"{path} is not readable JSON: {error}.") from None
+    match document:
+        case list(items) | {"items": list(items)}:
+            return _Items(items, [f"{path.name}, item {at + 1}" for at in range(len(items))], [])
+    raise BeaconGateError(f"{path} must be a list of items, each with id, type, prompt and answer.")
+
+
+def _item(cells: dict[str, str]) -> JsonObject:
+    """Whatever cannot be read as its type stays text, for the design's rules to name."""
+    item: JsonObject = dict(cells)
+    if "type" in cells:
+        item["type"] = re.sub(r"[\s-]+", "_", cells["type"].lower())
+    if "options" in cells:
+        item["options"] = _split(cells["options"])
+    if (answer := cells.get("answer")) is not None:
+        if item.get("type") in ("id_set", "id_list"):
+            item["answer"] = _split(answer)
+        elif item.get("type") == "integer" and _INTEGER.fullmatch(answer):
+            item["answer"] = int(answer)
+    return item
+
+
+def _split(cell: str) -> list[str]:
+    return [part.strip() for part in cell.split("|") if part.strip()]

@@ -1,0 +1,71 @@
+"""The visible sheets of an xlsx file, each cell as the text that its owner sees."""
+
+import io
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
+
+from beacon_gate.errors import BeaconGateError
+
+UNPACKED_BYTES = 128 * 1024 * 1024
+UNREADABLE = "\x00"
+"""Stands for a date, whose typed text is lost, and for a formula's error."""
+
+_MOST_COLUMNS = 200
+
+
+def is_workbook(content: bytes) -> bool:
+    return content.startswith(b"PK\x03\x04")
+
+
+def worksheets(path: Path, content: bytes) -> dict[str, Callable[[], Iterator[list[str]]]]:
+    """For each sheet's name, a function that reads its rows."""
+    from openpyxl import load_workbook
+
+    with _reading(path):
+        if sum(member.file_size for member in ZipFile(io.BytesIO(content)).infolist()) > UNPACKED_BYTES:
+            raise BeaconGateError(f"{path} unpacks to more than the limit of {UNPACKED_BYTES:,} bytes.")
+        book = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+    return {
+        sheet.title: partial(_rows, path, sheet)
+        for sheet in book.worksheets
+        if sheet.sheet_state == "visible"
+    }
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    warnings.filterwarnings("ignore", module="openpyxl")  # They are about styles and extensions.
+    try:
+        yield
+    except BeaconGateError:
+        raise
+    except Exception:  # For a damaged file, openpyxl passes on whatever its parsers raise.
+        raise BeaconGateError(f"{path} is not a readable xlsx file. Save it as xlsx or CSV UTF-8.") from None
+
+
+def _rows(path: Path, sheet: Any) -> Iterator[list[str]]:
+    with _reading(path):
+        sheet.reset_dimensions()  # Some programs write them wrong, which would cut the table short.
+        for cells in sheet.iter_rows():
+            yield [_shown(cell) for cell in cells[:_MOST_COLUMNS]]
+
+
+def _shown(cell: Any) -> str:
+    match cell.value:
+        case None:
+            return ""
+        case str(text):
+            return UNREADABLE if cell.data_type == "e" else text
+        case bool(truth):
+            return str(truth).upper()
+        case int(number) | float(number) if number % 1 == 0 and abs(number) < 1e15:
+            padded = set(cell.number_format) == {"0"}
+            return f"{int(number):0{len(cell.number_format) if padded else 1}}"
+        case int(number) | float(number):
+            return repr(float(number))
+    return UNREADABLE

@@ -1,0 +1,164 @@
+"""Every column of the exports, as a Frictionless Data Package describes it."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from beacon_gate.protocol.strict_json import JsonObject
+from beacon_gate.scoring.results import About
+
+
+class Resource(NamedTuple):
+    """`fields` gives each column's type and meaning. A `parent`'s key is in this table too."""
+
+    name: str
+    description: str
+    key: Sequence[str]
+    fields: Mapping[str, tuple[str, str]]
+    parent: "Resource | None" = None
+
+
+_WHO = {
+    "participant": ("string", "A random pseudonym, new in each export."),
+    "cohort": ("string", "The participant's cohort."),
+}
+_RUN_NUMBER = ("integer", "Counts a participant's runs from 1, in the order of their creation.")
+_ANALYSIS = ("string", "all, or without_excluded.")
+_HIDDEN = "Empty if hidden."
+
+_PARTICIPANTS = Resource(
+    "participants",
+    "One row for each participant who enrolled and has not withdrawn.",
+    ["participant"],
+    {
+        **_WHO,
+        "consented": ("boolean", "Agreed to a consent text. Empty if the study had none."),
+        "excluded": ("boolean", "The researcher set the participant aside."),
+        "exclusion_reason": ("string", "The reason that the researcher recorded."),
+        "runs_started": ("integer", "How many runs the participant started."),
+        "analysed_run": ("integer", "The run_number that stands for the participant. Empty if none started."),
+        "completed": ("boolean", "The analysed run was sealed."),
+        "correct": ("boolean", "Every answer of the analysed run was right. False if not completed."),
+        "score": ("number", "The share of its answers that were right. 0 if not completed."),
+        "seconds": ("number", "From its start to its submission. Empty if not completed."),
+    },
+)
+_RUNS = Resource(
+    "runs",
+    "One row for each run. A participant's runs are not independent of each other.",
+    ["participant", "run_number"],
+    {
+        **_WHO,
+        "run_number": _RUN_NUMBER,
+        "analysed": ("boolean", "This run stands for the participant in the statistics."),
+        "version": ("integer", "The version of the study that the run had. Each above 1 is an amendment."),
+        "declared_mode": ("string", "Declared by the participant, and not checked."),
+        "policy_id": ("string", "study_all, or protected: the action needs an attestation."),
+        "status": ("string", "created, started, sealed, or expired: at its deadline or the study's close."),
+        "started_on": ("date", "The day of its start, in UTC."),
+        "committed": ("boolean", "Its action was committed."),
+        "attested": ("boolean", "A trusted issuer attested who or what took it."),
+        "correct": ("boolean", "Every answer was right. Empty unless sealed."),
+        "score": ("number", "The share of its answers that were right. Empty unless sealed."),
+        "seconds": ("number", "From its start to its submission, by the Gate's clock. Empty unless sealed."),
+    },
+    _PARTICIPANTS,
+)
+_ANSWERS = Resource(
+    "answers",
+    "One row for each question of each sealed run.",
+    ["participant", "run_number", "question"],
+    {
+        **_WHO,
+        "run_number": _RUN_NUMBER,
+        "question": ("string", "The question's ID."),
+        "answer": ("string", "A number, an option or a JSON list. Empty while the answer key is withheld."),
+        "correct": ("boolean", "The answer was right."),
+    },
+    _RUNS,
+)
+DATASET = (_PARTICIPANTS, _RUNS, _ANSWERS)
+
+PUBLIC = (
+    Resource(
+        "aggregates",
+        "Participants in each cohort. Counts of 1 to 10 are hidden, and so is any that would reveal one.",
+        ["analysis", "cohort", "measure"],
+        {
+            "analysis": _ANALYSIS,
+            "cohort": ("string", "The cohort."),
+            "measure": ("string", "A stage, an accuracy in a population, or question: and a question's ID."),
+            "hidden": ("boolean", "The row's numbers are withheld."),
+            "count": ("integer", f"Participants who reached the stage, or were right. {_HIDDEN}"),
+            "of": ("integer", "For an accuracy, the participants among whom."),
+            "share": ("number", "count / of."),
+            "low": ("number", "The lower end of the share's 95% Wilson interval."),
+            "high": ("number", "The upper end."),
+        },
+    ),
+    Resource(
+        "comparisons",
+        "The first cohort minus the second. One is hidden if it would reveal a hidden count.",
+        ["analysis", "first", "second", "outcome", "population"],
+        {
+            "analysis": _ANALYSIS,
+            "first": ("string", "The first cohort."),
+            "second": ("string", "The second cohort."),
+            "outcome": ("string", "accuracy, score, or time in seconds."),
+            "population": ("string", "assigned: all who enrolled. completers: those who finished."),
+            "exploratory": ("boolean", "The comparison was not planned."),
+            "hidden": ("boolean", "The row's numbers are withheld."),
+            "difference": ("number", f"Empty if there is not enough data. {_HIDDEN}"),
+            "low": ("number", "The lower end of its 95% interval: Newcombe's, or Welch's for time."),
+            "high": ("number", "The upper end."),
+            "p": ("number", "Two-sided: Fisher's exact test, or Welch's for time."),
+            "p_holm": ("number", "Adjusted by Holm's method. Empty if any of its family is hidden."),
+        },
+    ),
+)
+
+
+def data_package(about: About, resources: Sequence[Resource]) -> JsonObject:
+    latest = about["versions"][-1]
+    return {
+        "name": about["study_id"].lower(),
+        "title": about["title"],
+        "description": (
+            f"Version {latest['version']} of the study, whose plan has the digest {latest['plan_digest']}, "
+            f"exported while {about['status']}. Text that a spreadsheet would run as a formula has an "
+            "apostrophe put before it."
+        ),
+        "resources": [
+            *map(_table, resources),
+            {
+                "name": "statistics",
+                "path": "statistics.json",
+                "format": "json",
+                "mediatype": "application/json",
+            },
+        ],
+    }
+
+
+def _table(resource: Resource) -> JsonObject:
+    schema: JsonObject = {
+        "fields": [
+            {"name": name, "type": kind, "description": meaning}
+            for name, (kind, meaning) in resource.fields.items()
+        ],
+        "primaryKey": resource.key,
+    }
+    if parent := resource.parent:
+        schema["foreignKeys"] = [
+            {"fields": parent.key, "reference": {"resource": parent.name, "fields": parent.key}}
+        ]
+    return {
+        "name": resource.name,
+        "description": resource.description,
+        "path": f"{resource.name}.csv",
+        "profile": "tabular-data-resource",
+        "format": "csv",
+        "mediatype": "text/csv",
+        "encoding": "utf-8",
+        "dialect": {"delimiter": ","},
+        "schema": schema,
+    }

@@ -1,0 +1,146 @@
+"""A plan is one frozen version of a study's design, named by a salted digest that evidence carries."""
+
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from beacon_gate.ledger.secrets_key import SecretsKey
+from beacon_gate.protocol.canonical import jcs, jcs_digest
+from beacon_gate.protocol.encoding import new_salt
+from beacon_gate.protocol.instant import Instant
+from beacon_gate.protocol.strict_json import JsonObject
+from beacon_gate.store.interface import Tx
+from beacon_gate.study.design import Design
+
+_COLUMN = "plans.encrypted_secrets"
+_CACHE_LIMIT = 32
+
+_cache: dict[str, "Plan"] = {}  # By digest, so an entry cannot go stale.
+
+
+@dataclass(frozen=True)
+class Plan:
+    """An amendment names the digest that it `amends`, so the latest digest binds every version."""
+
+    digest: str
+    design: Design
+    version: int = 1
+    amends: str | None = None
+    reason: str | None = None
+    created_at: int | None = None
+
+    @property
+    def is_built_in(self) -> bool:
+        """The plan of `default`, which takes any cohort and any number of runs."""
+        return not self.design.cohorts
+
+    @cached_property
+    def pools(self) -> dict[str, dict[str, int]]:
+        """For each cohort, where each of its items is in the design, by ID."""
+        items = list(enumerate(self.design.task.items))
+        return {
+            name: {item.id: at for at, item in items if item.cohort in (None, name)}
+            for name in self.design.cohort_names
+        }
+
+
+@dataclass(frozen=True, repr=False)
+class Secrets:
+    """What a plan only commits to. `keys` has each item's answer, in the design's order."""
+
+    seed: str
+    keys: list[Any]
+    salt: str = field(default_factory=new_salt, compare=False)
+
+    @property
+    def digest(self) -> str:
+        return jcs_digest(vars(self))
+
+
+def plan_digest(plan: JsonObject, salt: str) -> str:
+    return jcs_digest({"plan": plan, "salt": salt})
+
+
+def split_secrets(design: Design, default_seed: str) -> tuple[Design, Secrets]:
+    items = design.task.items
+    task = design.task.model_copy(
+        update={"items": [item.model_copy(update={"answer": None}) for item in items]}
+    )
+    public = design.model_copy(update={"seed": None, "task": task})
+    return public, Secrets(design.seed or default_seed, [item.answer for item in items])
+
+
+def save_plan(
+    tx: Tx,
+    public: Design,
+    secrets: Secrets,
+    key: SecretsKey,
+    now: Instant,
+    *,
+    amends: Plan | None = None,
+    reason: str | None = None,
+) -> str:
+    plan = {
+        "design": public.model_dump(exclude_none=True),
+        "secrets_digest": secrets.digest,
+        "version": amends.version + 1 if amends else 1,
+        "amends": amends and amends.digest,
+        "reason": reason,
+        "created_at": now.seconds,
+    }
+    return insert_plan(tx, plan, key.encrypt(jcs(vars(secrets)), column=_COLUMN))
+
+
+def insert_plan(tx: Tx, plan: JsonObject, encrypted_secrets: bytes | None = None) -> str:
+    salt = new_salt()
+    digest = plan_digest(plan, salt)
+    tx.execute(
+        "INSERT INTO plans (digest, salt, plan, encrypted_secrets) VALUES (?, ?, ?, ?)",
+        digest,
+        salt,
+        jcs(plan).decode(),
+        encrypted_secrets,
+    )
+    return digest
+
+
+def stored_plan(tx: Tx, digest: str) -> JsonObject:
+    """`{plan, salt}`, whose JCS digest is the plan's."""
+    [(plan, salt)] = tx.all("SELECT plan, salt FROM plans WHERE digest = ?", digest)
+    return {"plan": json.loads(plan), "salt": salt}
+
+
+def load_plan(tx: Tx, digest: str) -> Plan:
+    if (plan := _cache.get(digest)) is None:
+        if len(_cache) >= _CACHE_LIMIT:
+            _cache.clear()
+        plan = _cache[digest] = _parse(digest, stored_plan(tx, digest)["plan"])
+    return plan
+
+
+def load_secrets(tx: Tx, digest: str, key: SecretsKey) -> Secrets:
+    [(encrypted,)] = tx.all("SELECT encrypted_secrets FROM plans WHERE digest = ?", digest)
+    return Secrets(**json.loads(key.decrypt(encrypted, column=_COLUMN)))
+
+
+def every_version(tx: Tx, plan: Plan) -> list[Plan]:
+    """Oldest first."""
+    versions = [plan]
+    while earlier := versions[0].amends:
+        versions.insert(0, load_plan(tx, earlier))
+    return versions
+
+
+def _parse(digest: str, stored: JsonObject) -> Plan:
+    if "design" not in stored:
+        design = Design.model_construct(
+            id=stored["study_id"],
+            title="The built-in study",
+            policies=stored["policies"],
+            time_limit_seconds=stored["time_limit"],
+            cohorts=[],
+        )
+        return Plan(digest, design)
+    history = (stored[name] for name in ("version", "amends", "reason", "created_at"))
+    return Plan(digest, Design.model_validate(stored["design"]), *history)

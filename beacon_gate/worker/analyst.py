@@ -1,0 +1,76 @@
+"""Statistics and exports for a server, each in a process of its own at low priority.
+
+On a thread they would take the interpreter from participants' requests, and leave SciPy in its memory.
+"""
+
+import asyncio
+import os
+import pickle
+import sys
+from contextlib import closing, suppress
+from functools import partial
+
+from beacon_gate.ops.gate import open_store, secrets_key
+from beacon_gate.ops.research import OPERATIONS
+from beacon_gate.ops.research.operation import Desk, Operation
+from beacon_gate.protocol.fields import Fields
+from beacon_gate.settings import Settings
+from beacon_gate.store.interface import Unavailable
+
+QUEUE_LIMIT = 8
+
+
+class Analyst:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._turn = asyncio.Lock()
+        self._queued = 0
+
+    async def perform(self, operation: Operation, desk: Desk, request: Fields) -> bytes:
+        if self._queued >= QUEUE_LIMIT:
+            raise Unavailable(f"{QUEUE_LIMIT} analyses are waiting.")
+        order = (
+            self._settings,
+            operation.name,
+            (desk.origin, desk.now, desk.workspace, desk.study_id),
+            request,
+        )
+        self._queued += 1
+        try:
+            async with self._turn:
+                return await _run(pickle.dumps(order))
+        finally:
+            self._queued -= 1
+
+
+async def _run(order: bytes) -> bytes:
+    pipe = asyncio.subprocess.PIPE
+    child = await asyncio.create_subprocess_exec(
+        sys.executable, "-P", "-m", __name__, stdin=pipe, stdout=pipe, stderr=pipe
+    )
+    try:
+        reply, complaint = await child.communicate(order)
+    finally:
+        with suppress(ProcessLookupError):
+            child.kill()
+    if child.returncode == os.EX_TEMPFAIL:
+        raise Unavailable(reply.decode())
+    if child.returncode:
+        raise RuntimeError(f"The analysis ended with status {child.returncode}: {complaint.decode()}")
+    return reply
+
+
+def _main() -> None:
+    os.nice(10)
+    settings, name, (origin, now, workspace, study_id), request = pickle.load(sys.stdin.buffer)
+    try:
+        with closing(open_store(settings)) as store:
+            desk = Desk(origin, now, partial(secrets_key, settings, store), workspace, study_id)
+            sys.stdout.buffer.write(OPERATIONS[name].perform_blocking(store, desk, request))
+    except Unavailable as error:
+        print(error)
+        sys.exit(os.EX_TEMPFAIL)
+
+
+if __name__ == "__main__":
+    _main()
