@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 NPM := $(shell command -v npm)
 
-.PHONY: demo test lint bench wheel-check docs constraints
+.PHONY: demo test lint bench bench-results wheel-check docs constraints
 
 demo: .venv/.runtime
 	@$(BIN)/beacon-gate demo
@@ -19,8 +19,11 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-bench: .venv/.dev tests/benchmarks/node/node_modules
+bench: bench-results tests/benchmarks/node/node_modules
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+bench-results: .venv/.dev
+	$(BIN)/python -m tests.benchmarks.results
 
 # Builds the wheel, installs it by itself outside the checkout, and runs the demo there.
 wheel-check: | $(BIN)/python

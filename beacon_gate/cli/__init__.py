@@ -1,5 +1,6 @@
 """The `beacon-gate` command: arguments in, text out. Each command imports what it needs when it runs."""
 
+import io
 import sys
 from typing import Annotated, NoReturn
 
@@ -60,6 +61,8 @@ def main() -> None:
     from beacon_gate.protocol.encoding import redact
     from beacon_gate.protocol.refusals import Refusal
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # The terminal may lack a cohort's letters.
     if any(redact(argument) != argument for argument in sys.argv[1:]):
         _fail("Other users can see arguments, so a token must not be one. The command's --help says more.")
     try:

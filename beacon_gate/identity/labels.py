@@ -21,6 +21,15 @@ def same_label(typed: str) -> str:
     return unicodedata.normalize("NFC", unicodedata.normalize("NFD", " ".join(visible.split())).casefold())
 
 
+def check_label(typed: str) -> None:
+    """Raise ValueError for what is no label, such as the rule under a table's header."""
+    label = same_label(typed)
+    if len(label) > LABEL_LENGTH or not any(map(str.isalnum, label)):
+        raise ValueError(f"The label must be 1 to {LABEL_LENGTH} characters, with a letter or a digit")
+    if any(unicodedata.category(char) == "Cc" for char in label):
+        raise ValueError("The label has a control character. Type it again")
+
+
 def ensure_label_key(tx: Tx, study_id: str, secrets: SecretsKey) -> None:
     tx.execute(
         "INSERT INTO label_keys (study_id, encrypted_key) VALUES (?, ?) ON CONFLICT DO NOTHING",

@@ -15,6 +15,9 @@ from beacon_gate.study.design_rules import Fault, examine
 STUDY_FILE = "study.toml"
 FILE_BYTES = 8 * 1024 * 1024
 
+_KEYWORDS = frozenset({"analysed_run", "kind", "method", "outcome", "policies", "type"})
+_NUMBERS = frozenset({"block_size", "per_run", "runs_per_participant", "time_limit_seconds"})
+_DEEPEST = 5
 _INTEGER = re.compile(r"[+-]?[0-9]{1,16}")
 
 
@@ -38,7 +41,7 @@ def read_study(path: Path) -> StudyFile:
         case {"task": {"items": str(name)} as task}:
             items = _read_items(path.parent / name)
             given["task"] = {"kind": "items", **task, "items": items.items}
-    outcome = examine(given)
+    outcome = examine(_as_meant(given, _cohort_names(given)))
     if isinstance(outcome, Design):
         return StudyFile(outcome, items.ignored_columns)
     raise BeaconGateError(listed(f"{path} is not a study yet.", [_describe(each, items) for each in outcome]))
@@ -52,6 +55,32 @@ def _read_toml(path: Path) -> JsonObject:
         raise BeaconGateError(
             f'{path} is not TOML: {reason}. Write each key once, as key = "text", in straight quotes.'
         ) from None
+
+
+def _cohort_names(given: JsonObject) -> dict[str, str]:
+    cohorts = given["cohorts"] if isinstance(given.get("cohorts"), list) else []
+    names = (each.get("name") for each in cohorts if isinstance(each, dict))
+    return {name.strip().casefold(): name for name in names if isinstance(name, str)}
+
+
+def _as_meant(value: Any, cohorts: dict[str, str], key: str = "", depth: int = 0) -> Any:
+    """Mend what can mean only one thing: the case of a keyword or a cohort, and a number in quotes."""
+    match value:
+        case dict() if depth < _DEEPEST:
+            return {name: _as_meant(each, cohorts, name, depth + 1) for name, each in value.items()}
+        case list() if depth < _DEEPEST:
+            return [_as_meant(each, cohorts, key, depth + 1) for each in value]
+        case str() if key in _KEYWORDS:
+            return _keyword(value)
+        case str() if key in ("cohort", "cohorts"):
+            return cohorts.get(value.strip().casefold(), value)
+        case str() if key in _NUMBERS and _INTEGER.fullmatch(value):
+            return int(value)
+    return value
+
+
+def _keyword(typed: str) -> str:
+    return re.sub(r"[\s-]+", "_", typed.strip().lower())
 
 
 def _describe(fault: Fault, items: _Items) -> str:
@@ -85,14 +114,13 @@ def _read_items(path: Path) -> _Items:
 def _item(cells: dict[str, str]) -> JsonObject:
     """Whatever cannot be read as its type stays text, for the design's rules to name."""
     item: JsonObject = dict(cells)
-    if "type" in cells:
-        item["type"] = re.sub(r"[\s-]+", "_", cells["type"].lower())
+    kind = _keyword(cells.get("type", ""))
     if "options" in cells:
         item["options"] = _split(cells["options"])
     if (answer := cells.get("answer")) is not None:
-        if item.get("type") in ("id_set", "id_list"):
+        if kind in ("id_set", "id_list"):
             item["answer"] = _split(answer)
-        elif item.get("type") == "integer" and _INTEGER.fullmatch(answer):
+        elif kind == "integer" and _INTEGER.fullmatch(answer):
             item["answer"] = int(answer)
     return item
 

@@ -3,29 +3,15 @@
 import argparse
 import os
 import resource
-import sys
 from contextlib import ExitStack
 from functools import partial
 from statistics import median
 
 from tests.benchmarks import contenders, measures
+from tests.benchmarks.printing import print_table, progress, spread
 from tests.support.postgres import Postgres
 
 STORED_RUNS = 100_000
-
-
-def progress(text):
-    print(text, file=sys.stderr, flush=True)
-
-
-def print_table(header, rows):
-    print()
-    for row in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(row), "|")
-
-
-def spread(values, form):
-    return f"{median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
 
 
 def measure_writes(servers, rounds, requests):

@@ -59,6 +59,8 @@ def test_every_fault_of_a_roster_is_named_by_row_and_nobody_is_invited(gate, stu
         {"label": "p6", "cohort": "a", "public_key": key["x"]},
         {"label": "p7", "cohort": "a", "public_key": json.dumps({**key, "d": key["x"]})},
         {"label": "p8", "cohort": "a", "public_key": enrolled["x"]},
+        {"label": "---", "cohort": "a"},
+        {"label": "p10\0", "cohort": "a"},
         {"label": "moved", "cohort": "b", "row": 40},
     ]
     _, *faults = study.post("/roster", rows=roster).json()["detail"].splitlines()
@@ -70,9 +72,11 @@ def test_every_fault_of_a_roster_is_named_by_row_and_nobody_is_invited(gate, stu
         "as in row 1",
         "private key",
         "enrolled already",
+        "a letter or a digit",
+        "control character",
         "imported before",
     ]
-    for fault, row, cause in zip(faults, [*range(2, 9), 40], causes, strict=True):
+    for fault, row, cause in zip(faults, [*range(2, 11), 40], causes, strict=True):
         assert (fault.split(":")[0].strip(), cause in fault) == (f"row {row}", True)
     assert study.statistics()["cohorts"][0]["invited"] == 1
 

@@ -34,7 +34,11 @@ def read(tmp_path):
         ("id = 'again'", "", "is not TOML: Cannot overwrite a value (at line 3"),
         ("consent = “curly”", "", "in straight quotes"),
         ("consent = ' '", "", "consent: It is empty. Leave the key out"),
-        ("runs_per_participant = '3'", "", "runs_per_participant: It must be a whole number, without quotes"),
+        (
+            "runs_per_participant = 'three'",
+            "",
+            "runs_per_participant: It must be a whole number, without quotes",
+        ),
         ("time_limit_seconds = 0", "", "time_limit_seconds: It must be greater than or equal to 1"),
         ("policies = ['open']", "", "policies[1]: It must be 'study_all' or 'protected'"),
         ("", "consent = 'late'", "cohorts[2].consent: There is no such key. Move it above the first [table]"),
@@ -117,3 +121,15 @@ def test_an_issuers_key_may_be_its_x_its_json_or_a_table(read):
         f"{{kty = 'OKP', crv = 'Ed25519', x = '{jwk['x']}'}}",
     ):
         assert read(tables=f"[[issuers]]\nname = 'lab'\npublic_key = {typed}").issuers[0].public_key == jwk
+
+
+def test_a_keyword_or_a_cohort_in_another_case_and_a_number_in_quotes_mean_the_same(read):
+    clean = read(
+        "policies = ['study_all']\nruns_per_participant = 3",
+        "[[comparisons]]\ncohorts = ['a', 'b']\noutcome = 'time'",
+    )
+    typed = read(
+        "policies = ['Study all']\nruns_per_participant = '3'",
+        "[[comparisons]]\ncohorts = ['A', 'B']\noutcome = 'Time'",
+    )
+    assert typed == clean

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from beacon_gate.errors import listed
 from beacon_gate.identity.actors import is_enrolled
 from beacon_gate.identity.invitations import UNASSIGNED, Invitation, create_invitation, replace_token
-from beacon_gate.identity.labels import LABEL_LENGTH, LabelHasher, ensure_label_key, label_hasher, same_label
+from beacon_gate.identity.labels import LabelHasher, check_label, ensure_label_key, label_hasher
 from beacon_gate.ops.research.operation import STUDY, Desk, Effect, key_to_write_with, operation
 from beacon_gate.ops.research.people import Days, Issued, issued, study_to_join
 from beacon_gate.protocol.fields import Fields
@@ -112,8 +112,7 @@ def _read_entries(tx: Tx, study: Study, roster: Roster, hashed: LabelHasher) -> 
     for position, row in enumerate(roster.rows, start=1):
         here = (position, row.row or position)
         try:
-            if not 0 < len(same_label(row.label)) <= LABEL_LENGTH:
-                raise ValueError(f"The label must be 1 to {LABEL_LENGTH} characters")
+            check_label(row.label)
             label_hash, key = hashed(row.label), _public_key(row.public_key)
             for name, value in (("label", label_hash), ("public_key", key)):
                 if value and (first := first_row.setdefault(value, here)) != here:
