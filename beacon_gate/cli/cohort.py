@@ -45,6 +45,7 @@ def run(
     Run it again to go on from where it stopped. Exits 1 unless every agent has finished.
     """
     import os
+    import signal
 
     from beacon_gate.cli.agents import Agents
     from beacon_gate.client import Key
@@ -55,6 +56,10 @@ def run(
     names = sorted({each.cohort or "randomised" for each in invited})
     if cohort:
         invited = [each for each in invited if (each.cohort or "randomised").casefold() == cohort.casefold()]
+    if not invited and names == ["randomised"]:
+        raise BeaconGateError(
+            "These get their cohort at enrollment, so one COMMAND takes them all. Drop --cohort."
+        )
     if not invited or (len(names) > 1 and not cohort):
         raise BeaconGateError(
             f"Say which cohort COMMAND is, with --cohort. The file has: {', '.join(names)}."
@@ -63,8 +68,11 @@ def run(
         raise BeaconGateError("Give the Gate's address with --url.")
     if issuer_key and mode == "undisclosed":
         raise BeaconGateError("An issuer attests a mode, so --issuer-key needs another --mode.")
+    if policy == "protected" and not issuer_key:
+        raise BeaconGateError("Under --policy protected each permit would be denied. Give --issuer-key.")
     issuer = Key.load(issuer_key) if issuer_key else None
     make_private_folder(folder := keys or Path(f"{invitations}.keys"))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the agents are ended too.
     counts = Agents(url, folder, command, runs, consent, mode, policy, issuer).run(invited, parallel)
     if as_json:
         print_json(counts)

@@ -3,6 +3,7 @@
 import json
 import os
 import select
+import signal
 import subprocess
 import threading
 import time
@@ -25,25 +26,38 @@ class LaunchFailure(BeaconGateError):
 
 
 class Command:
-    def __init__(self, words: list[str]) -> None:
-        self._name = words[0]
+    def __init__(self, words: list[str], *, apart: bool = False) -> None:
+        """One that is `apart` has no terminal, and whatever it starts ends with it."""
+        self._name, self._apart = words[0], apart
         reading, writing = os.pipe()
         self._unread, self._input = os.fdopen(reading, "rb", 0), os.fdopen(writing, "wb", 0)
         try:
             self._process = subprocess.Popen(
-                words, stdin=self._unread, stdout=subprocess.PIPE, env=environment_without_settings()
+                words,
+                stdin=self._unread,
+                stdout=subprocess.PIPE,
+                env=environment_without_settings(),
+                start_new_session=apart,
             )
         except OSError as error:
             self._close_input()
             raise LaunchFailure(f"{self._name} could not be started: {error.strerror}.") from None
+        assert self._process.stdout is not None
+        self._printed, self._output = self._process.stdout.fileno(), b""
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._process:
-            self._process.kill()
+            self.kill()
         self._close_input()
+
+    def kill(self) -> None:
+        if self._apart:
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.kill()
 
     def await_reading(self) -> None:
         """Offer one space, which JSON ignores, and wait until the process takes it."""
@@ -51,8 +65,12 @@ class Command:
         deadline = time.monotonic() + LAUNCH_PATIENCE
         while time.monotonic() < deadline:
             status = self._process.poll()
-            if status == 0 or not select.select([self._unread], [], [], 0)[0]:
+            if not select.select([self._unread], [], [], 0)[0]:
                 return
+            if status == 0 and select.select([self._printed], [], [], 0)[0]:
+                self._output = os.read(self._printed, BODY_BYTES)
+                if self._output.lstrip().startswith(b"{"):  # It answers without looking.
+                    return
             if status is not None:
                 raise LaunchFailure(f"{self._name} exited with status {status} before reading its task.")
             time.sleep(0.01)
@@ -75,7 +93,6 @@ class Command:
 
     def _exchange(self, given: bytes, patience: float) -> tuple[bytes, int | None]:
         """The status is None if the process had not ended in time."""
-        assert self._process.stdout is not None
         pipe = os.fdopen(os.dup(self._input.fileno()), "wb")
         self._close_input()
 
@@ -84,7 +101,7 @@ class Command:
                 pipe.write(given)
 
         threading.Thread(target=feed, daemon=True).start()
-        deadline, output, printed = time.monotonic() + patience, b"", self._process.stdout.fileno()
+        deadline, output, printed = time.monotonic() + patience, self._output, self._printed
         while (
             len(output) <= BODY_BYTES
             and select.select([printed], [], [], max(deadline - time.monotonic(), 0))[0]

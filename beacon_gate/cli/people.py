@@ -55,8 +55,11 @@ def import_(
         Path, typer.Argument(metavar="FILE", help="CSV or xlsx: label, and optionally cohort and public_key.")
     ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="A new file for the tokens: CSV, or .json.")],
-    study: Study = "default",
+    study: Study,
     days: Days = _DAYS,
+    allow_new: Annotated[
+        bool, typer.Option("--allow-new", help="Invite new labels though someone has withdrawn.")
+    ] = False,
     reissue: Annotated[
         bool, typer.Option("--reissue", help="Also replace the tokens not yet spent.")
     ] = False,
@@ -81,7 +84,16 @@ def import_(
     with working("Importing"):
         records, ignored = read_roster(file)
         rows = [{"row": row, "label": "", **cells} for row, cells in records]
-        send = partial(ask, desk_at(url), import_roster, study, rows=rows, days=days, reissue=reissue)
+        send = partial(
+            ask,
+            desk_at(url),
+            import_roster,
+            study,
+            rows=rows,
+            days=days,
+            reissue=reissue,
+            allow_new=allow_new,
+        )
         done = send(dry_run=(is_taken := out.exists() or out.is_symlink()))
     remark_ignored(ignored)
     if is_taken and done["new"] + done["reissued"]:
@@ -93,8 +105,6 @@ def import_(
             raise BeaconGateError(
                 f"The tokens could not be saved in {out}: {error.strerror}. Run this again with --reissue."
             ) from None
-    if done["new"] and done["withdrawals"]:
-        remark("The Gate forgets who withdrew, so it invites them anew. Do not send them a token.")
     where = (
         f"The tokens are in {out}." if invitations else f"There are no new tokens, so {out} was not written."
     )

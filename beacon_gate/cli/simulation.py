@@ -39,16 +39,16 @@ def read_chances(option: str, typed: list[str] | None, default: float, design: D
     given = {"": default}
     for text in typed or ():
         cohort, _, number = text.rpartition("=")
-        if cohort and cohort not in design.cohort_names:
+        if cohort and cohort.casefold() not in map(str.casefold, design.cohort_names):
             raise BeaconGateError(
                 f"{option}: There is no cohort {cohort}. Use {', '.join(design.cohort_names)}."
             )
-        given[cohort] = math.nan
+        given[cohort := cohort.casefold()] = math.nan
         with suppress(ValueError):
             given[cohort] = float(number)
         if not 0 <= given[cohort] <= 1:
             raise BeaconGateError(f"{option} takes a chance from 0 to 1, such as 0.8 or COHORT=0.8.")
-    return {name: given.get(name, given[""]) for name in design.cohort_names}
+    return {name: given.get(name.casefold(), given[""]) for name in design.cohort_names}
 
 
 def rehearse(design: Design, participants: int, accuracy: Chances, dropout: Chances, seed: int) -> Results:

@@ -80,6 +80,7 @@ def amend(file: File, reason: Reason, url: Remote = None, as_json: AsJson = Fals
     _print_state(
         ask(desk_at(url), amend_study, design.id, design=design.model_dump(), reason=reason), as_json
     )
+    remark("Runs that exist keep their version, and are still scored by its answer key.")
 
 
 @app.command()

@@ -98,11 +98,7 @@ def _plan_faults(tx: Tx, secrets: SecretsKey | None) -> Iterator[str]:
                 yield f"plan {digest}: it does not match its digest"
             elif plan.get("amends") and not tx.one("SELECT 1 FROM plans WHERE digest = ?", plan["amends"]):
                 yield f"plan {digest}: the plan that it amends is not in the store"
-            elif (
-                secrets
-                and "design" in plan
-                and load_secrets(tx, digest, secrets).digest != plan["secrets_digest"]
-            ):
+            elif secrets and "design" in plan and plan | load_secrets(tx, digest, secrets).digests != plan:
                 yield f"plan {digest}: its seed and answer keys are another plan's"
         except (SettingsError, TypeError):
             yield f"plan {digest}: its seed and answer keys are unreadable"

@@ -33,7 +33,7 @@ def erase_actor(tx: Tx, actor: Actor, signer: Signer, now: Instant) -> str:
         {"actor_hash": hashed, "deleted_at": now.seconds, "erased": erased}, typ=RECEIPT_TYPE
     )
     tx.execute("INSERT INTO deletions (actor_hash, receipt) VALUES (?, ?)", hashed, receipt)
-    count_withdrawal(tx, actor.study_id, actor.cohort)
+    count_withdrawal(tx, actor.study_id, actor.cohort, excluded=erased["exclusions"])
     tx.execute("UPDATE gate SET erased = erased + 1")
     return receipt
 

@@ -1,7 +1,5 @@
 """A roster, and the file of invitations that is made from one."""
 
-import csv
-import io
 import json
 import re
 from collections.abc import Sequence
@@ -13,7 +11,7 @@ from beacon_gate.files import read_text
 from beacon_gate.ops.research.roster import MOST_ROWS
 from beacon_gate.protocol.strict_json import JsonObject, parse_saved
 from beacon_gate.readers.table import FILE_BYTES, Table, read_table
-from beacon_gate.reporting.cells import inert
+from beacon_gate.reporting.cells import as_csv
 
 _ROUNDED = re.compile(r"[0-9](?:[.,][0-9]+)?[Ee]\+[0-9]{2}")
 _TOKEN = re.compile(r"bgi_[A-Za-z0-9_-]{43}")
@@ -47,20 +45,6 @@ def read_roster(path: Path) -> Table:
     ]:
         raise BeaconGateError(listed(f"{path} was not read.", faults))
     return table
-
-
-def as_csv(columns: Sequence[str], rows: Sequence[JsonObject]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows(
-        [
-            columns,
-            *(
-                [inert(cell) if isinstance(cell := row[name], str) else cell for name in columns]
-                for row in rows
-            ),
-        ]
-    )
-    return text.getvalue().encode()
 
 
 def invitations_file(path: Path, invitations: Sequence[JsonObject]) -> bytes:

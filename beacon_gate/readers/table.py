@@ -13,7 +13,7 @@ from typing import NamedTuple
 from beacon_gate.errors import BeaconGateError, listed
 from beacon_gate.files import read_bounded, read_text
 from beacon_gate.readers.workbook import UNREADABLE, is_workbook, worksheets
-from beacon_gate.reporting.cells import inert
+from beacon_gate.reporting.cells import unguarded
 
 FILE_BYTES = 32 * 1024 * 1024
 
@@ -144,4 +144,4 @@ def _text(cell: str) -> str:
     text = cell.strip()
     if wrapped := _TEXT_FORMULA.fullmatch(text):
         return wrapped[1]
-    return text[1:] if text.startswith("'") and inert(text[1:]) == text else text
+    return unguarded(text)

@@ -27,7 +27,8 @@ _HIDDEN = "Empty if hidden."
 
 _PARTICIPANTS = Resource(
     "participants",
-    "One row for each participant who enrolled and has not withdrawn.",
+    "One row for each participant who enrolled and has not withdrawn. To get all who were assigned, as "
+    "the primary comparisons have them, add those counted in withdrawals.",
     ["participant"],
     {
         **_WHO,
@@ -76,7 +77,17 @@ _ANSWERS = Resource(
     },
     _RUNS,
 )
-DATASET = (_PARTICIPANTS, _RUNS, _ANSWERS)
+_WITHDRAWALS = Resource(
+    "withdrawals",
+    "Those who withdrew have no rows. Among all who were assigned, each is not correct and scores 0.",
+    ["cohort"],
+    {
+        "cohort": ("string", "The cohort."),
+        "withdrawn": ("integer", "How many of it withdrew."),
+        "excluded": ("integer", "How many of those had been excluded."),
+    },
+)
+DATASET = (_PARTICIPANTS, _RUNS, _ANSWERS, _WITHDRAWALS)
 
 PUBLIC = (
     Resource(

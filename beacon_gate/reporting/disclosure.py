@@ -28,10 +28,15 @@ def disclose(results: Results) -> JsonObject:
         cohort["cohort"]: _showable(_stages(cohort) | _intake(funnel))
         for funnel, cohort in zip(results["cohorts"], everyone["cohorts"], strict=True)
     }
+    asks_consent = any(funnel["consented"] is not None for funnel in results["cohorts"])
+    stages = [name for name in _FUNNEL if asks_consent or name != "consented"]
     aggregates = [
         row
         for cohort in everyone["cohorts"]
-        for rows in (_cohort_rows("all", cohort, shown[cohort["cohort"]]), _question_rows(cohort, shown))
+        for rows in (
+            _cohort_rows("all", cohort, stages, shown[cohort["cohort"]]),
+            _question_rows(cohort, shown),
+        )
         for row in rows
     ]
     comparisons = list(_comparison_rows("all", everyone, shown))
@@ -40,7 +45,7 @@ def disclose(results: Results) -> JsonObject:
             each["cohort"]: _after_exclusions(each, shown[each["cohort"]]) for each in included["cohorts"]
         }
         for cohort in included["cohorts"]:
-            aggregates += _cohort_rows("without_excluded", cohort, kept[cohort["cohort"]])
+            aggregates += _cohort_rows("without_excluded", cohort, _stages(cohort), kept[cohort["cohort"]])
         comparisons += _comparison_rows("without_excluded", included, kept)
     described: JsonObject = dict(results)
     return {
@@ -79,8 +84,10 @@ def _after_exclusions(cohort: CohortAnalysis, shown: Stages) -> Stages:
     return kept if _are_apart(kept.values()) and _are_apart(excluded) else {}
 
 
-def _cohort_rows(analysis: str, cohort: CohortAnalysis, shown: Stages) -> Iterator[JsonObject]:
-    for stage in _FUNNEL if analysis == "all" else _stages(cohort):
+def _cohort_rows(
+    analysis: str, cohort: CohortAnalysis, stages: Iterable[str], shown: Stages
+) -> Iterator[JsonObject]:
+    for stage in stages:
         yield _row(analysis, cohort, stage, {"count": shown[stage]} if stage in shown else None)
     for population in ("assigned", "completers"):
         is_shown = {"correct", population} <= shown.keys()
@@ -98,9 +105,9 @@ def _question_rows(cohort: CohortAnalysis, shown: Mapping[str, Stages]) -> Itera
         return _are_apart([rate["count"], rate["of"], *around])
 
     are_shown = "completers" in stages and all(map(is_safe, questions))
-    if are_shown and len(questions) == 2 and "correct" in stages:  # Three counts then give the fourth.
-        either = sum(question["count"] for question in questions) - stages["correct"]
-        are_shown = _are_apart([stages["completers"] - either])
+    if are_shown and "correct" in stages:  # Wrong answers, less those who gave any, count who gave several.
+        wrong_answers = sum(question["of"] - question["count"] for question in questions)
+        are_shown = _are_apart([wrong_answers - (stages["completers"] - stages["correct"])])
     if not are_shown:  # Which questions were drawn at all would say something of a few people.
         yield _row("all", cohort, "questions", None)
         return

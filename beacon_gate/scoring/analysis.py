@@ -10,12 +10,15 @@ from beacon_gate.scoring.results import About, Analysis, Funnel, Results
 from beacon_gate.scoring.subjects import Subject
 from beacon_gate.scoring.tally import Tally
 
+_REASON_ERASED = "not known: it was erased when they withdrew"
+
 
 class Intake(NamedTuple):
-    """What is known of a cohort beside its participants."""
+    """What is known of a cohort beside its participants. The last is a part of `withdrawn`."""
 
     invited: int = 0
     withdrawn: int = 0
+    excluded_then_withdrawn: int = 0
 
 
 class Frame(NamedTuple):
@@ -29,9 +32,13 @@ class Frame(NamedTuple):
 
 
 def analyse(frame: Frame, subjects: Iterable[Subject]) -> Results:
-    everyone, included = _tallies(frame), _tallies(frame)
-    stages: dict[str, Counter[str]] = {name: Counter() for name in frame.cohorts}
+    which, everyone, included = frame.about["analysed_run"], {}, {}
     exclusions: Counter[tuple[str, str]] = Counter()
+    for name, (_, withdrawn, excluded) in frame.cohorts.items():
+        everyone[name] = Tally(name, which, withdrawn)
+        included[name] = Tally(name, which, withdrawn - excluded)
+        exclusions += Counter({(name, _REASON_ERASED): excluded})
+    stages: dict[str, Counter[str]] = {name: Counter() for name in frame.cohorts}
     for subject in subjects:
         stages[subject.cohort].update(_stages(subject))
         everyone[subject.cohort].add(subject)
@@ -56,11 +63,6 @@ def analyse(frame: Frame, subjects: Iterable[Subject]) -> Results:
         },
         "notes": _notes(frame.about, analysis, too_many),
     }
-
-
-def _tallies(frame: Frame) -> dict[str, Tally]:
-    which = frame.about["analysed_run"]
-    return {name: Tally(name, which, intake.withdrawn) for name, intake in frame.cohorts.items()}
 
 
 def _stages(subject: Subject) -> list[str]:

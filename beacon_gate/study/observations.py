@@ -40,9 +40,8 @@ def read_frame(tx: Tx, study: Study, now: Instant) -> Frame:
     invited: dict[str, int] = dict(
         tx.all("SELECT cohort, COUNT(*) FROM invitations WHERE study_id = ? GROUP BY cohort", study.id)
     )
-    withdrawn: dict[str, int] = dict(
-        tx.all("SELECT cohort, total FROM withdrawals WHERE study_id = ?", study.id)
-    )
+    withdrawals = tx.all("SELECT cohort, total, excluded FROM withdrawals WHERE study_id = ?", study.id)
+    withdrawn = {cohort: counts for cohort, *counts in withdrawals}
     awaiting_assignment = invited.pop(UNASSIGNED, 0)
     planned = _ever_planned(plans)
     names = [*design.cohort_names, *sorted(invited), *(name for each in planned for name in each.cohorts)]
@@ -62,7 +61,7 @@ def read_frame(tx: Tx, study: Study, now: Instant) -> Frame:
             for each in design.cohorts
         ],
     }
-    cohorts = {name: Intake(invited.get(name, 0), withdrawn.get(name, 0)) for name in names}
+    cohorts = {name: Intake(invited.get(name, 0), *withdrawn.get(name, ())) for name in names}
     return Frame(about, cohorts, planned, any(plan.design.consent for plan in plans), awaiting_assignment)
 
 

@@ -47,15 +47,24 @@ class Plan:
 
 @dataclass(frozen=True, repr=False)
 class Secrets:
-    """What a plan only commits to. `keys` has each item's answer, in the design's order."""
+    """What a plan only commits to. `keys` has each item's answer, in the design's order.
+
+    Each has its own salt, so that the keys can be opened to an auditor while the seed never is.
+    """
 
     seed: str
     keys: list[Any]
-    salt: str = field(default_factory=new_salt, compare=False)
+    seed_salt: str = field(default_factory=new_salt, compare=False)
+    keys_salt: str = field(default_factory=new_salt, compare=False)
 
     @property
-    def digest(self) -> str:
-        return jcs_digest(vars(self))
+    def opened_keys(self) -> JsonObject:
+        return {"keys": self.keys, "salt": self.keys_salt}
+
+    @property
+    def digests(self) -> dict[str, str]:
+        seed = {"seed": self.seed, "salt": self.seed_salt}
+        return {"seed_digest": jcs_digest(seed), "keys_digest": jcs_digest(self.opened_keys)}
 
 
 def plan_digest(plan: JsonObject, salt: str) -> str:
@@ -83,7 +92,7 @@ def save_plan(
 ) -> str:
     plan = {
         "design": public.model_dump(exclude_none=True),
-        "secrets_digest": secrets.digest,
+        **secrets.digests,
         "version": amends.version + 1 if amends else 1,
         "amends": amends and amends.digest,
         "reason": reason,

@@ -102,10 +102,14 @@ def create_run(tx: Tx, actor: Actor, declared_mode: DeclaredMode, policy_id: Pol
     require_consent(tx, actor, study)
     [(before,)] = tx.all("SELECT COALESCE(MAX(run_number), 0) FROM runs WHERE actor_id = ?", actor.id)
     if before >= design.runs_per_participant and not plan.is_built_in:
-        detail = (
-            f"The limit is {design.runs_per_participant}. GET /v1/gate/runs shows any that you can resume."
+        resumable = [
+            f"You can resume {run.id}, with its mode {run.declared_mode} and its policy {run.policy_id}."
+            for run in runs_of(tx, actor)
+            if run.status(now) in ("created", "started")
+        ]
+        raise Refusal(
+            Code.RUN_LIMIT, " ".join([f"The limit is {design.runs_per_participant}.", *resumable[:1]])
         )
-        raise Refusal(Code.RUN_LIMIT, detail)
     run = Run(
         new_ordered_id("run", now), before + 1, declared_mode, policy_id, now.seconds, plan.digest, "open"
     )

@@ -68,12 +68,15 @@ def require_running(status: StudyStatus) -> None:
         )
 
 
-def count_withdrawal(tx: Tx, study_id: str, cohort: str) -> None:
+def count_withdrawal(tx: Tx, study_id: str, cohort: str, *, excluded: int) -> None:
     tx.execute(
-        """INSERT INTO withdrawals (study_id, cohort, total) VALUES (?, ?, 1)
-           ON CONFLICT (study_id, cohort) DO UPDATE SET total = withdrawals.total + 1""",
+        """INSERT INTO withdrawals (study_id, cohort, total, excluded) VALUES (?, ?, 1, ?)
+           ON CONFLICT (study_id, cohort)
+           DO UPDATE SET total = withdrawals.total + 1, excluded = withdrawals.excluded + ?""",
         study_id,
         cohort,
+        excluded,
+        excluded,
     )
 
 

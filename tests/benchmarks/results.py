@@ -3,12 +3,12 @@
 import os
 import random
 import subprocess
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
-from statistics import median
 
 from beacon_gate.identity.actors import create_actor
 from beacon_gate.identity.invitations import create_invitation, spend_invitation
@@ -29,6 +29,14 @@ from tests.support.wire import site_of
 SIZES = (10, 10_000, 100_000)
 BATCH = 500
 ROUNDS = 3
+
+# A child's peak memory starts from its parent's, so the command gets a small parent.
+MEASURED = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def fill(settings, study_id, runs):
@@ -57,23 +65,19 @@ def command_cost(settings, *arguments):
     """Seconds, and the most memory in MB."""
     environment = {**environment_without_settings(), **environment_of(settings)}
     with tempfile.TemporaryDirectory() as folder:
-        began = time.perf_counter()
-        process = subprocess.Popen(
-            [COMMAND, *arguments], env=environment, cwd=folder, stdout=subprocess.DEVNULL
-        )
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        assert process.returncode == 0
-        return time.perf_counter() - began, usage.ru_maxrss / 1024
+        command = [sys.executable, "-c", MEASURED, COMMAND, *map(str, arguments)]
+        seconds, kibibytes = subprocess.check_output(command, env=environment, cwd=folder).split()
+    return float(seconds), int(kibibytes) / 1024
 
 
 def costs(settings, study_id):
     for name, *options in (("stats", "--json"), ("export", "--out", "data")):
         rounds = [command_cost(settings, name, "--study", study_id, *options) for _ in range(ROUNDS)]
-        yield name, (median(seconds for seconds, _ in rounds), max(memory for _, memory in rounds))
+        yield name, (min(seconds for seconds, _ in rounds), max(memory for _, memory in rounds))
 
 
 def participants_meanwhile(server, actors, study):
-    """A participant's p99 and longest wait in ms: while the server exports, and for as many requests after."""
+    """A participant's p99 and longest wait in ms, while the server exports and afterwards."""
 
     def send():
         return measures.create_runs(server, actors, 100, connections=1)[0]

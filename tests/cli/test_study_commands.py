@@ -74,7 +74,7 @@ def test_a_cohort_is_resumed_and_a_failed_launch_costs_no_run(gate, run, tmp_pat
     study = Researcher(gate).study(
         task=ITEMS_TASK, consent="May we?", runs_per_participant=2, policies=["protected"], issuers=issuers
     )
-    (tmp_path / "invited.json").write_text(study.post("/invitations", cohort="a", count=3).text)
+    (tmp_path / "invited.json").write_text(study.post("/invitations", cohort="a", count=6).text)
 
     def cohort(*options, command=(sys.executable, "-c", AGENT)):
         common = (
@@ -91,20 +91,22 @@ def test_a_cohort_is_resumed_and_a_failed_launch_costs_no_run(gate, run, tmp_pat
     def counts(done):
         return done.returncode, {name: count for name, count in json.loads(done.stdout).items() if count}
 
-    assert counts(cohort(command=["sh", "-c", "sleep 0.1; exit 1"])) == (1, {"launch_failed": 3})
+    assert counts(cohort(command=["sh", "-c", "sleep 0.1; exit 1"])) == (1, {"launch_failed": 6})
     assert study.statistics()["cohorts"][0]["enrolled"] == 0
     asked = cohort()
     assert (asked.returncode, "May we?" in asked.stderr) == (1, True)
+    assert study.statistics()["cohorts"][0]["enrolled"] == 1
     consent = asked.stderr.split()[-1]
     (tmp_path / "crash").touch()
-    assert counts(cohort(consent)) == (1, {"failed": 3})
+    status, outcomes = counts(cohort(consent, "--parallel", 1))
+    assert (status, outcomes.keys(), outcomes["failed"] <= 4) == (1, {"failed", "not_tried"}, True)
     (tmp_path / "crash").unlink()
-    assert counts(cohort()) == (0, {"finished": 3})
-    assert counts(cohort(command=["no-such-program"])) == (0, {"finished_before": 3})
+    assert counts(cohort(consent)) == (0, {"finished": 6})
+    assert counts(cohort(command=["no-such-program"])) == (0, {"finished_before": 6})
     totals = "SELECT COUNT(*), SUM(correct), SUM(attested), SUM(counter), COUNT(DISTINCT thumbprint)"
     assert gate.sql(
         f"{totals} FROM runs JOIN actors ON actors.id = actor_id WHERE study_id = ?", study.id
-    ) == [(6, 6, 6, 6, 3)]
+    ) == [(12, 12, 12, 12, 6)]
 
 
 def test_a_person_consents_is_attested_answers_by_letter_and_verifies_after_the_close(gate, run, tmp_path):

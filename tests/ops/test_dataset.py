@@ -77,6 +77,7 @@ def test_an_export_is_a_valid_package_whose_rows_link_back_to_the_roster(study, 
     assert json.loads((tmp_path / "data/statistics.json").read_text()) == study.statistics()
     with closing(sqlite3.connect(tmp_path / "data/study.sqlite3")) as database:
         assert database.execute("SELECT COUNT(*), SUM(correct) FROM answers").fetchall() == [(8, 7)]
+        assert database.execute("SELECT * FROM withdrawals").fetchall() == [(FORMULA, 0, 0)]
 
 
 def test_an_export_names_nobody_and_shows_no_key_while_the_study_is_open(gate, study, tmp_path):

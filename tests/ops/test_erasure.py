@@ -83,7 +83,7 @@ def test_deletion_leaves_a_receipt_a_spent_invitation_and_a_count(new_gate):
         "invitations",
         "gate",
     }
-    assert after["withdrawals"] == [("default", "test", 1)]
+    assert after["withdrawals"] == [("default", "test", 1, 0)]
     assert outcome(WireActor(gate).challenge(token)) == "invitation_used"
     assert gate.faults() == []
 

@@ -140,7 +140,10 @@ def test_a_revoked_actor_takes_no_step_but_can_withdraw_by_key(gate, study):
     ok(actor.delete())
     assert outcome(study.post("/actors/revoke", label="p")) == "not_found"
     assert gate.sql("SELECT label_hash FROM invitations WHERE study_id = ?", study.id) == [(None,)]
-    assert ok(study.post("/roster", rows=rows("p"), dry_run=True))["withdrawals"] == 1
+    assert study.post("/roster", rows=rows("p")).json()["detail"].endswith("others:\n  row 1")
+    assert ok(study.post("/roster", rows=rows("q"), allow_new=True))["new"] == 1
+    analyses = study.statistics()["analyses"]
+    assert [each["cohorts"][0]["assigned"]["accuracy"]["of"] for each in analyses.values()] == [1, 0]
 
 
 def test_a_rebound_actor_keeps_its_runs_and_the_old_key_is_nobodys(gate, study):

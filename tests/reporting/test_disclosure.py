@@ -57,3 +57,9 @@ def test_no_published_count_or_difference_of_nested_counts_is_1_to_10():
         assert all(row["of"] in (None, *everyone.values(), *kept.values()) for row in published["aggregates"])
         published_cells += len(everyone)
     assert published_cells > 1000
+
+
+def test_questions_are_hidden_if_they_would_count_the_few_who_missed_two():
+    runs = [sealed(1, 1, 1)] * 25 + [sealed(1, 0, 1), sealed(1, 1, 0)] * 17 + [sealed(1, 0, 0)]
+    published = shown(disclose(results_of([Subject("a", [run]) for run in runs])), "a")
+    assert (published["correct"], "question:q2" in published) == (25, False)

@@ -169,3 +169,8 @@ def test_a_cohort_outside_the_blocks_is_named_by_the_roster(researcher):
     cohorts = [{"name": name} for name in ("a", "b", "people")]
     study = researcher.study(cohorts=cohorts, assignment={"method": "blocks", "cohorts": ["a", "b"]})
     assert [study.invite(name)["cohort"] for name in ("People", None)] == ["people", None]
+
+
+def test_the_default_study_can_be_neither_closed_nor_replaced(researcher):
+    assert outcome(researcher.existing("default").post("/close")) == "conflict"
+    assert outcome(researcher.send("POST", STUDIES, design(id="default"))) == "conflict"

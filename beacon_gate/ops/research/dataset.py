@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from beacon_gate.reporting.cells import inert
+from beacon_gate.reporting.cells import csv_cell
 from beacon_gate.reporting.codebook import DATASET, PUBLIC, Resource, data_package
 from beacon_gate.reporting.disclosure import disclose
 from beacon_gate.scoring.analysis import Frame, analyse
@@ -40,6 +40,8 @@ def dataset_archive(
                     package.add_row(table, row)
                 yield subject
 
+        for cohort, (_, withdrawn, excluded) in frame.cohorts.items():
+            package.add_row("withdrawals", {"cohort": cohort, "withdrawn": withdrawn, "excluded": excluded})
         package.add_json("statistics.json", analyse(frame, written()))
         if linked is not None:
             package.add_json(LINK_MEMBER, [pseudonyms[label_hash] for label_hash in linked])
@@ -120,7 +122,7 @@ class _Package:
             self._writers[name].writerow(columns)
 
     def add_row(self, table: str, row: Row) -> None:
-        self._writers[table].writerow([_cell(row[column]) for column in self._columns[table]])
+        self._writers[table].writerow([csv_cell(row[column]) for column in self._columns[table]])
 
     def add_json(self, name: str, document: object) -> None:
         self._documents[name] = document
@@ -141,11 +143,3 @@ class _Package:
 def _package(about: About, resources: Sequence[Resource]) -> Iterator[_Package]:
     with ExitStack() as stack:
         yield _Package(about, resources, stack)
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, str):
-        return inert(value)
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, list) else value

@@ -10,7 +10,7 @@ from beacon_gate.errors import listed
 from beacon_gate.identity.actors import is_enrolled
 from beacon_gate.identity.invitations import UNASSIGNED, Invitation, create_invitation, replace_token
 from beacon_gate.identity.labels import LabelHasher, check_label, ensure_label_key, label_hasher
-from beacon_gate.ops.research.operation import STUDY, Desk, Effect, key_to_write_with, operation
+from beacon_gate.ops.research.operation import STUDY, Desk, Effect, conflict, key_to_write_with, operation
 from beacon_gate.ops.research.people import Days, Issued, issued, study_to_join
 from beacon_gate.protocol.fields import Fields
 from beacon_gate.protocol.keys import PublicKey
@@ -33,11 +33,15 @@ class RosterRow(Fields):
 
 
 class Roster(Fields):
-    """`reissue` replaces the tokens that are neither spent nor revoked. `dry_run` only counts."""
+    """`reissue` replaces the tokens that are neither spent nor revoked. `dry_run` only counts.
+
+    Someone who withdrew is forgotten and would look new, so after a withdrawal new labels need `allow_new`.
+    """
 
     rows: Annotated[list[RosterRow], Field(min_length=1, max_length=MOST_ROWS, fail_fast=True)]
     days: Days = INVITATION_LIFE // DAY
     reissue: bool = False
+    allow_new: bool = False
     dry_run: bool = False
 
 
@@ -46,12 +50,9 @@ class Labelled(Issued):
 
 
 class Imported(TypedDict):
-    """Someone who withdrew is forgotten and would be `new` again, so `withdrawals` counts them."""
-
     new: int
     reissued: int
     unchanged: int
-    withdrawals: int
     invitations: list[Labelled]
 
 
@@ -63,6 +64,7 @@ class _Place(NamedTuple):
 
 
 class _Entry(NamedTuple):
+    row: int
     label: str
     label_hash: bytes
     cohort: str
@@ -77,6 +79,13 @@ def import_roster(tx: Tx, desk: Desk, roster: Roster) -> Imported:
     ensure_label_key(tx, study.id, secrets)
     entries = _read_entries(tx, study, roster, label_hasher(tx, study.id, lambda: secrets))
     due = [each for each in entries if not each.place or (roster.reissue and each.place.is_waiting)]
+    new = [f"row {entry.row}" for entry in due if entry.place is None]
+    if new and not roster.allow_new and tx.one("SELECT 1 FROM withdrawals WHERE study_id = ?", study.id):
+        heading = (
+            "Nobody was invited. The Gate forgets who withdrew, so these rows may be theirs. "
+            "Remove those that are, and give --allow-new for any others:"
+        )
+        raise conflict(listed(heading, new))
 
     def give_token(entry: _Entry) -> Invitation | None:
         life = roster.days * DAY
@@ -87,13 +96,10 @@ def import_roster(tx: Tx, desk: Desk, roster: Roster) -> Imported:
         )
 
     given = [] if roster.dry_run else [(entry.label, give_token(entry)) for entry in due]
-    new = sum(entry.place is None for entry in due)
-    withdrawals = tx.all("SELECT total FROM withdrawals WHERE study_id = ?", study.id)
     return {
-        "new": new,
-        "reissued": len(due) - new,
+        "new": len(new),
+        "reissued": len(due) - len(new),
         "unchanged": len(entries) - len(due),
-        "withdrawals": sum(total for (total,) in withdrawals),
         "invitations": [{"label": label, **issued(desk, token)} for label, token in given if token],
     }
 
@@ -118,7 +124,12 @@ def _read_entries(tx: Tx, study: Study, roster: Roster, hashed: LabelHasher) -> 
                 if value and (first := first_row.setdefault(value, here)) != here:
                     raise ValueError(f"The {name} is the same as in row {first[1]}")
             entry = _Entry(
-                row.label, label_hash, cohort_to_invite(study.plan, row.cohort), key, places.get(label_hash)
+                here[1],
+                row.label,
+                label_hash,
+                cohort_to_invite(study.plan, row.cohort),
+                key,
+                places.get(label_hash),
             )
             _check_against_store(tx, entry, reissue=roster.reissue)
             entries.append(entry)

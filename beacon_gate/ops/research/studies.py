@@ -124,7 +124,10 @@ def open_study(tx: Tx, desk: Desk, _: NoFields) -> StudySummary:
 @operation("POST", f"{STUDY}/close", Effect.WRITE)
 def close_study(tx: Tx, desk: Desk, _: NoFields) -> StudySummary:
     """End enrollment and runs for good, and release each run's answer key to its participant."""
-    return _move(tx, named_study(tx, desk), "closed")
+    study = named_study(tx, desk)
+    if study.plan.is_built_in:
+        raise conflict("The built-in study is always open. Revoke its invitations or actors instead.")
+    return _move(tx, study, "closed")
 
 
 @operation("POST", f"{STUDY}/amendments", Effect.WRITE, status=201)

@@ -45,6 +45,9 @@ CREATE TABLE exclusions (
     excluded_at BIGINT NOT NULL
 );
 
+-- How many of those who withdrew had been excluded, so that they stay out of the results without exclusions.
+ALTER TABLE withdrawals ADD COLUMN excluded BIGINT NOT NULL DEFAULT 0;
+
 CREATE TABLE consents (
     actor_id TEXT NOT NULL REFERENCES actors ON DELETE CASCADE,
     digest   TEXT NOT NULL,
