@@ -4,7 +4,10 @@ import logging
 import os
 import stat
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 
 def make_private_folder(folder: Path) -> None:
@@ -31,13 +34,19 @@ def require_folder_of(path: Path) -> None:
 
 
 def write_private(path: Path, content: bytes, *, replace: bool = False) -> None:
+    with private_draft(path, replace=replace) as file:
+        file.write(content)
+
+
+@contextmanager
+def private_draft(path: Path, *, replace: bool = False) -> Iterator[BinaryIO]:
     """Write a mode 0600 file durably, whole or not at all. Raise FileExistsError unless `replace`."""
     require_folder_of(path)
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     draft = Path(name)
     try:
         with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(descriptor)
         if replace:
@@ -46,11 +55,15 @@ def write_private(path: Path, content: bytes, *, replace: bool = False) -> None:
             path.hardlink_to(draft)
     finally:
         draft.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(folder)
+        os.fsync(descriptor)
     finally:
-        os.close(folder)
+        os.close(descriptor)
 
 
 def read_bounded(path: Path, limit: int) -> bytes:

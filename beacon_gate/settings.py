@@ -36,6 +36,7 @@ class Settings(BaseSettings):
     public_url: str | None = None
     database_url: SecretStr | None = Field(default=None, validation_alias="DATABASE_URL")
     secrets_key: SecretStr | None = None
+    backup_key_file: Path | None = None
     actor_rate: PositiveInt = 600
     anonymous_rate: PositiveInt = 1200
     trusted_proxies: Annotated[tuple[IPvAnyNetwork, ...], NoDecode] = ()
@@ -61,7 +62,7 @@ class Settings(BaseSettings):
     @classmethod
     def _32_bytes(cls, key: SecretStr | None) -> SecretStr | None:
         if key:
-            decode_secrets_key(key.get_secret_value())
+            decode_secrets_keys(key.get_secret_value())
         return key
 
     @field_validator("trusted_proxies", mode="before")
@@ -90,8 +91,9 @@ def environment_without_settings() -> dict[str, str]:
     }
 
 
-def decode_secrets_key(text: str) -> bytes:
+def decode_secrets_keys(text: str) -> list[bytes]:
+    """During a rotation there are several, with commas between them."""
     try:
-        return unb64url(text.strip().rstrip("="), size=32)
+        return [unb64url(each.strip().rstrip("="), size=32) for each in text.split(",")]
     except ValueError:
         raise ValueError(f"it must be 32 bytes in base64url. {SECRETS_KEY_RECIPE}") from None

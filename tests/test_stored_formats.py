@@ -6,9 +6,13 @@ import shutil
 import pytest
 
 from beacon_gate.cli.credentials import connect
+from beacon_gate.ops.backup.restore import restore_backup
 from beacon_gate.scoring.records import solve
 from beacon_gate.store.migrations import migrations
 from beacon_gate.verify import TrustRoot, verify_receipt, verify_run
+from beacon_gate.verify.log import trusted_checkpoint
+from beacon_gate.verify.study import audit_study
+from tests.support.audits import SOUND, audit, export, verdicts
 from tests.support.gates import LiveGate
 from tests.support.processes import beacon_gate
 from tests.support.programs import ROOT
@@ -27,6 +31,10 @@ def sample(request, tmp_path):
 
 def read(sample, name):
     return json.loads((sample / name).read_bytes())
+
+
+def sealed_parts(evidence):
+    return {name: part for name, part in evidence.items() if name != "inclusion"}.items()
 
 
 def test_every_schema_version_has_a_sample():
@@ -49,19 +57,22 @@ def test_an_old_store_serves_its_participants_under_its_old_key(sample, settings
     evidence, trust = read(sample, "evidence.json"), TrustRoot.parse(read(sample, "trust.json"))
     with LiveGate(settings) as gate, connect(sample / "participant.jwk", gate.url) as me:
         assert gate.faults() == []
-        assert (
-            me.request("GET", f"{RUNS}/{evidence['assessment']['run_id']}/evidence").items()
-            >= evidence.items()
-        )
+        assert me.request(
+            "GET", f"{RUNS}/{evidence['assessment']['run_id']}/evidence"
+        ).items() >= sealed_parts(evidence)
         resumed = me.participate(solve, declared_mode="script")
         assert resumed["events"][0]["data"]["run_number"] == 3
         assert verify_run(resumed, trust)
         deletion = verify_receipt(read(sample, "receipt.json")["receipt"], trust)
+        assert (
+            verdicts(audit(gate, export(Researcher(gate).existing("default"), sample / "new export")))
+            == SOUND
+        )
         assert ok(gate.http.get(f"/v1/gate/deletions/{deletion.actor_hash}")) == read(sample, "receipt.json")
 
 
-def test_a_designed_study_of_format_2_keeps_its_keys_labels_and_results(tmp_path, settings_for):
-    sample = shutil.copytree(ROOT / "fixtures/2", tmp_path / "sample")
+@pytest.mark.parametrize("sample", SAMPLES[1:], indirect=True, ids=lambda folder: folder.name)
+def test_a_designed_study_keeps_its_keys_labels_and_results(sample, settings_for):
     (sample / "attested.jwk").chmod(0o600)
     evidence = read(sample, "opened.json")
     verified = verify_run(evidence, TrustRoot.parse(read(sample, "trust.json")))
@@ -69,10 +80,25 @@ def test_a_designed_study_of_format_2_keeps_its_keys_labels_and_results(tmp_path
     with LiveGate(settings_for("sqlite", data_dir=sample / "data")) as gate:
         with connect(sample / "attested.jwk", gate.url) as me:
             served = me.request("GET", f"{RUNS}/{evidence['assessment']['run_id']}/evidence")
-        assert served.items() >= evidence.items()
+        assert served.items() >= sealed_parts(evidence)
         study = Researcher(gate).existing("sample")
         study.researcher.api_key = read(sample, "api-key.json")["api_key"]
         assert ok(study.post("/actors/revoke", label="Été 007"))["actor_id"] == me.actor_id
         results = study.statistics()
         assert [each["reason"] for each in results["versions"]] == [None, "a correction"]
         assert sum(each["consented"] + each["excluded"] for each in results["cohorts"]) == 2
+        assert verdicts(audit(gate, export(study, sample / "new export"))) == SOUND
+
+
+@pytest.mark.parametrize("sample", SAMPLES[2:], indirect=True, ids=lambda folder: folder.name)
+def test_an_old_backup_restores_and_an_old_export_verifies(sample, settings_for):
+    trust = TrustRoot.parse(read(sample, "trust.json"))
+    earlier = trusted_checkpoint((sample / "checkpoint.txt").read_text(encoding="utf-8"), trust)
+    assert verdicts(audit_study(sample / "export", trust, earlier)) == SOUND
+    settings = settings_for("sqlite", backup_key_file=sample / "backup.key")
+    restored = restore_backup(settings, sample / "backup.age", sample / "data/erasures.jsonl")
+    assert (restored.findings.faults, restored.replayed["erasure"], restored.findings.checked["actors"]) == (
+        [],
+        1,
+        2,
+    )

@@ -9,15 +9,18 @@ import typer
 from beacon_gate import __version__
 from beacon_gate.cli import (
     access,
+    backup,
     cohort,
     database,
     evidence,
     issuer,
+    keys,
     operator,
     participant,
     people,
     results,
     study,
+    watch,
 )
 from beacon_gate.cli.output import printable
 from beacon_gate.errors import BeaconGateError
@@ -37,7 +40,10 @@ app.add_typer(results.app)
 app.add_typer(participant.app)
 app.add_typer(issuer.app)
 app.add_typer(evidence.app)
+app.add_typer(watch.app, name="log")
 app.add_typer(access.app)
+app.add_typer(keys.app, name="keys")
+app.add_typer(backup.app, name="backup")
 app.add_typer(database.app, name="db")
 
 

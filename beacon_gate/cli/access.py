@@ -1,12 +1,12 @@
 """Workspaces and API keys. These commands need the store itself: no API key can make another."""
 
 from collections.abc import Callable
-from contextlib import closing
 from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 import typer
 
 from beacon_gate.cli import options
+from beacon_gate.cli.local_store import opened_store
 from beacon_gate.cli.options import AsJson
 from beacon_gate.cli.output import print_json, print_table, remark
 from beacon_gate.errors import BeaconGateError
@@ -95,15 +95,19 @@ def list_keys(as_json: AsJson = False) -> None:
 def revoke_key(key_id: Annotated[str, typer.Argument(metavar="KEY_ID")]) -> None:
     """Revoke an API key, at once on every node."""
     from beacon_gate.identity.api_keys import revoke_api_key
+    from beacon_gate.ledger.journal import Journal, hashed
     from beacon_gate.ops.gate import system_clock
 
-    _in_store(lambda tx: revoke_api_key(tx, key_id, system_clock()))
+    with opened_store() as (settings, store):
+
+        def revoke(tx: "Tx") -> None:
+            revoke_api_key(tx, key_id, now := system_clock())
+            Journal(settings.data_dir).record(tx, "api_key_revocation", now, api_key_hash=hashed(key_id))
+
+        store.write_blocking(revoke)
     print(f"Revoked {key_id}.")
 
 
 def _in_store(work: "Callable[[Tx], T]", *, create: bool = False) -> T:
-    from beacon_gate.ops.gate import open_store
-    from beacon_gate.settings import load_settings
-
-    with closing(open_store(load_settings(), create=create)) as store:
+    with opened_store(create=create) as (_, store):
         return store.write_blocking(work)

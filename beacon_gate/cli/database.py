@@ -54,7 +54,4 @@ def check() -> None:
     if findings.faults:
         print(printable(f"DAMAGED:{findings}"))
         raise typer.Exit(1)
-    counts = (
-        f"{findings.checked[name]:,} {name}" for name in ("actors", "runs", "events", "seals", "receipts")
-    )
-    print(f"Sound: {', '.join(counts)}.")
+    print(f"Sound: {findings.counts}.")

@@ -9,8 +9,11 @@ from urllib.parse import quote, urlsplit
 
 from beacon_gate.cli.output import remark
 from beacon_gate.errors import BeaconGateError
+from beacon_gate.ledger.journal import Journal
+from beacon_gate.ops.erasure import purge_if_due
 from beacon_gate.ops.gate import DEFAULT_ORIGIN, last_origin, open_store, secrets_key, system_clock
 from beacon_gate.ops.research.operation import JSON, Desk, Effect, Operation
+from beacon_gate.ops.research.people import erase_actor
 from beacon_gate.protocol.fields import validated
 from beacon_gate.protocol.origin import is_loopback, parse_origin
 from beacon_gate.protocol.strict_json import JsonObject
@@ -28,10 +31,11 @@ class Local(NamedTuple):
         with closing(open_store(settings, create=operation.effect is Effect.WRITE)) as store:
             served_at = store.read_blocking(last_origin)
             origin = settings.public_url or served_at or DEFAULT_ORIGIN
-            desk = Desk(
-                origin, system_clock(), partial(secrets_key, settings, store), self.workspace, study_id
-            )
-            reply = operation.perform_blocking(store, desk, request)
+            secrets, journal = partial(secrets_key, settings, store), Journal(settings.data_dir)
+            desk = Desk(store, journal, secrets, origin, system_clock(), self.workspace, study_id)
+            reply = operation.perform_blocking(desk, request)
+            if operation is erase_actor:
+                purge_if_due(store, only_if_small=True)
         if not served_at and operation.effect is Effect.WRITE and b'"invitation_token":' in reply:
             remark("No server has used this store yet. If yours is running, give this its settings.")
         return reply

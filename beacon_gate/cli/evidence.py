@@ -1,11 +1,17 @@
 """Checking evidence offline."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from beacon_gate.cli.output import print_assessment, printable
+from beacon_gate.cli.output import open_with_progress, print_assessment, print_json, printable
+from beacon_gate.errors import BeaconGateError
+
+if TYPE_CHECKING:
+    from beacon_gate.protocol.checkpoint import Checkpoint
+    from beacon_gate.verify import TrustRoot
+    from beacon_gate.verify.study.report import Report
 
 app = typer.Typer()
 
@@ -19,29 +25,102 @@ _NOT_RESCORED = (
 
 @app.command()
 def verify(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A run's evidence, or a deletion's reply.")],
+    file: Annotated[
+        Path,
+        typer.Argument(metavar="FILE", help="A run's evidence, a deletion's reply, or a verifiable export."),
+    ],
     trust: Annotated[Path, typer.Option(metavar="FILE", help="A saved /.well-known/beacon-gate.")],
+    checkpoint: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For an export: a checkpoint that you kept earlier.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="For an export: print JSON.")] = False,
 ) -> None:
-    """Check a run's evidence offline.
+    """Check a run's evidence, or a whole study, offline.
 
-    Checks the seal and the chain, and scores the run again unless its answer key is withheld. Exits 0 if
-    verified, 1 if not, and 2 if it could not be checked.
+    Checks seals and chains, and scores again unless the answer key is withheld. Exits 0 if verified, 1 if
+    not, and 2 if it could not be checked.
     """
+    root = read_trust(trust)
+    if file.is_dir():
+        is_verified = _verify_study(
+            file, root, read_checkpoint(checkpoint, root) if checkpoint else None, as_json
+        )
+    elif checkpoint or as_json:
+        raise BeaconGateError(f"--checkpoint and --json go with an export's folder, which {file} is not.")
+    else:
+        is_verified = _verify_file(file, root)
+    if not is_verified:
+        raise typer.Exit(1)
+
+
+def read_trust(path: Path) -> "TrustRoot":
     from beacon_gate.files import read_bounded
-    from beacon_gate.verify import TrustRoot, VerificationError, verify_receipt, verify_run
+    from beacon_gate.verify import TrustRoot
+
+    return TrustRoot.parse(read_bounded(path, FILE_BYTES))
+
+
+def read_checkpoint(path: Path, trust: "TrustRoot") -> "Checkpoint":
+    """A shell or an editor may have changed its line ends, which are no part of what it says."""
+    from beacon_gate.files import read_text
+    from beacon_gate.protocol.checkpoint import NOTE_BYTES
+    from beacon_gate.verify.log import trusted_checkpoint
+
+    try:
+        return trusted_checkpoint(read_text(path, NOTE_BYTES).replace("\r\n", "\n").strip() + "\n", trust)
+    except ValueError as error:
+        raise BeaconGateError(f"{path} is not a checkpoint of this Gate: {error}.") from None
+
+
+def _verify_file(file: Path, trust: "TrustRoot") -> bool:
+    from beacon_gate.files import read_bounded
+    from beacon_gate.verify import VerificationError, verify_receipt, verify_run
     from beacon_gate.verify.documents import read_document
 
-    root = TrustRoot.parse(read_bounded(trust, FILE_BYTES))
     document = read_document(read_bounded(file, FILE_BYTES), "evidence")
     try:
         if "receipt" in document and "format" not in document:
-            deletion = verify_receipt(document["receipt"], root)
+            deletion = verify_receipt(document["receipt"], trust)
             print(printable(f"Verified: key {deletion.signer} signed the deletion of {deletion.actor_hash}."))
-        else:
-            run = verify_run(document, root)
-            print(f"Verified: key {run.signer} sealed these events, and they give this assessment.")
-            print("The answers were scored again." if run.rescored else _NOT_RESCORED)
-            print_assessment(run.assessment, run.checks)
+            return True
+        run = verify_run(document, trust)
     except VerificationError as error:
         print(printable(f"NOT VERIFIED: {error}."))
-        raise typer.Exit(1) from None
+        return False
+    print(f"Verified: key {run.signer} sealed these events, and they give this assessment.")
+    print(
+        "The seal is in the Gate's log." if run.logged else "No trusted checkpoint here shows it in the log."
+    )
+    print("The answers were scored again." if run.rescored else _NOT_RESCORED)
+    print_assessment(run.assessment, run.checks)
+    return True
+
+
+def _verify_study(folder: Path, trust: "TrustRoot", earlier: "Checkpoint | None", as_json: bool) -> bool:
+    from beacon_gate.verify.study import audit_study
+
+    report = audit_study(folder, trust, earlier, open_with_progress)
+    if as_json:
+        findings = {
+            name: {
+                "verdict": each.verdict,
+                "fault_count": each.fault_count,
+                "faults": each.faults,
+                "notes": each.notes,
+            }
+            for name, each in vars(report).items()
+        }
+        print_json({"verified": report.is_verified, **findings})
+    else:
+        print(printable(_as_text(report)))
+    return report.is_verified
+
+
+def _as_text(report: "Report") -> str:
+    lines = []
+    for name, finding in vars(report).items():
+        unlisted = finding.fault_count - len(finding.faults)
+        faults = [*finding.faults, *([f"and {unlisted:,} more"] if unlisted else [])]
+        lines.append(f"{name:<15}{finding.verdict.upper() if faults else finding.verdict}")
+        lines += [f"  - {fault}" for fault in faults] + [f"  {note}" for note in finding.notes]
+    return "\n".join([*lines, "Verified." if report.is_verified else "NOT VERIFIED."])

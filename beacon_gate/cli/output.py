@@ -4,7 +4,10 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
+
+import typer
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -63,6 +66,17 @@ def remark(text: str) -> None:
 def remark_ignored(columns: Sequence[str]) -> None:
     if columns:
         remark(f"These columns were not read: {', '.join(columns)}.")
+
+
+def confirm_at_terminal(question: str, is_confirmed: bool) -> None:
+    if not is_confirmed and sys.stdin.isatty():
+        typer.confirm(question, abort=True, err=True)
+
+
+@contextmanager
+def open_with_progress(path: Path) -> Iterator[BinaryIO]:
+    with _progress() as progress, progress.open(path, "rb", description="Verifying") as file:
+        yield file
 
 
 def track(steps: Iterable[T], doing: str, total: int | None = None) -> Iterator[T]:

@@ -7,7 +7,7 @@ import typer
 
 from beacon_gate.cli import options
 from beacon_gate.cli.options import ActorId, AsJson, Days, InvitationId, Label, PublicKeyFile, Remote, Study
-from beacon_gate.cli.output import print_json, printable, remark, remark_ignored
+from beacon_gate.cli.output import confirm_at_terminal, print_json, printable, remark, remark_ignored
 from beacon_gate.errors import BeaconGateError
 from beacon_gate.protocol.limits import DAY, INVITATION_LIFE
 from beacon_gate.protocol.strict_json import JsonObject
@@ -15,7 +15,7 @@ from beacon_gate.protocol.strict_json import JsonObject
 app = typer.Typer()
 roster_app = options.group("Invite people from a table.")
 invitation_app = options.group("Revoke or reissue an invitation that is not spent.")
-actor_app = options.group("Revoke an enrolled actor, or give it a new key.")
+actor_app = options.group("Revoke an enrolled actor, give it a new key, or erase it.")
 app.add_typer(roster_app, name="roster")
 app.add_typer(invitation_app, name="invitation")
 app.add_typer(actor_app, name="actor")
@@ -189,6 +189,25 @@ def rebind(
         desk_at(url), people.rebind_actor, study, **person, days=days, public_key=_read_public_key(public_key)
     )
     _print_tokens(reply["invitations"], days, as_json)
+
+
+@actor_app.command()
+def erase(
+    study: Study = "default",
+    label: Label = None,
+    invitation: InvitationId = None,
+    actor: ActorId = None,
+    yes: options.Yes = False,
+    url: Remote = None,
+) -> None:
+    """Delete everything about someone who cannot withdraw by key, and print the receipt."""
+    from beacon_gate.cli.desk import ask, desk_at
+    from beacon_gate.ops.research import people
+
+    confirm_at_terminal("Delete this actor and all its runs, for good?", yes)
+    print_json(
+        ask(desk_at(url), people.erase_actor, study, label=label, invitation_id=invitation, actor_id=actor)
+    )
 
 
 def _print_tokens(invitations: list[JsonObject], days: int, as_json: bool) -> None:

@@ -36,6 +36,8 @@ def _design_lines(design: Design) -> Iterator[tuple[str, str]]:
         f"{design.runs_per_participant} each, of which the {design.analysed_run} started is analysed",
     )
     yield "time limit", f"{design.time_limit_seconds:,} s"
+    if design.retention_days is not None:
+        yield "retention", f"{design.retention_days:,} days after the close"
     yield "policies", ", ".join(design.policies)
     yield from (("issuer", f"{issuer.name} {issuer.public_key['x']}") for issuer in design.issuers)
     yield from (("comparison", f"{each.outcome}: {' vs '.join(each.cohorts)}") for each in design.comparisons)

@@ -61,6 +61,9 @@ def export(
     public: Annotated[
         bool, typer.Option("--public", help="Aggregates only, with small counts hidden.")
     ] = False,
+    verifiable: Annotated[
+        bool, typer.Option("--verifiable", help="Add the chains and the log, for an auditor.")
+    ] = False,
     sqlite: Annotated[bool, typer.Option("--sqlite", help="Put the tables in one SQLite file too.")] = False,
     link: Annotated[
         Path | None, typer.Option(metavar="ROSTER", help="Write each label's pseudonym to a private file.")
@@ -76,9 +79,11 @@ def export(
     """
     from beacon_gate.cli.desk import ask, desk_at
     from beacon_gate.cli.unpacking import Link, check_destinations, unpack
-    from beacon_gate.ops.research.results import export_aggregates, export_dataset
+    from beacon_gate.ops.research.results import export_aggregates, export_dataset, export_verifiable
     from beacon_gate.readers.roster import read_roster
 
+    if public and verifiable:
+        raise BeaconGateError("A verifiable export links to runs, so it cannot be --public.")
     if public and link:
         raise BeaconGateError("--public has no pseudonyms, so there is nothing for --link to link.")
     if link_out and not link:
@@ -87,9 +92,12 @@ def export(
     wanted = Link(link_out or Path(f"{out.resolve()}.link.csv"), labels) if labels else None
     check_destinations(out, wanted)
     with working("Exporting"):
-        archive = ask(desk_at(url), export_aggregates if public else export_dataset, study, labels=labels)
+        operation = export_aggregates if public else export_verifiable if verifiable else export_dataset
+        archive = ask(desk_at(url), operation, study, labels=labels)
         linked = unpack(archive, out, wanted, sqlite=sqlite)
     print(printable("\n".join(str(path) for path in sorted(out.iterdir()))))
+    if verifiable:
+        remark("This export is for auditors. It links pseudonyms to runs, so do not publish it.")
     if wanted:
         remark(f"Keep {wanted.path} private. Of its {len(wanted.labels):,} labels, {linked:,} are enrolled.")
 

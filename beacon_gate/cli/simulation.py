@@ -120,4 +120,4 @@ def _simulated_results(study_id: str, tx: Tx) -> Results:
     study, now = get_study(tx, study_id), system_clock()
     frame = read_frame(tx, study, now)
     frame.about["simulated"] = True
-    return analyse(frame, (subject for subject, _ in read_subjects(tx, study, now)))
+    return analyse(frame, read_subjects(tx, study, now))

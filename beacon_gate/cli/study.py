@@ -1,6 +1,5 @@
 """`beacon-gate study`: from a file to a closed study."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +7,14 @@ import typer
 
 from beacon_gate.cli import options
 from beacon_gate.cli.options import ActorId, AsJson, Format, InvitationId, Label, Remote, Study
-from beacon_gate.cli.output import print_json, print_table, printable, remark, remark_ignored
+from beacon_gate.cli.output import (
+    confirm_at_terminal,
+    print_json,
+    print_table,
+    printable,
+    remark,
+    remark_ignored,
+)
 from beacon_gate.errors import BeaconGateError
 
 if TYPE_CHECKING:
@@ -86,7 +92,7 @@ def amend(file: File, reason: Reason, url: Remote = None, as_json: AsJson = Fals
 @app.command()
 def close(
     study_id: StudyId,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask, even at a terminal.")] = False,
+    yes: options.Yes = False,
     url: Remote = None,
     as_json: AsJson = False,
 ) -> None:
@@ -94,8 +100,7 @@ def close(
     from beacon_gate.cli.desk import ask, desk_at
     from beacon_gate.ops.research.studies import close_study
 
-    if not yes and sys.stdin.isatty():
-        typer.confirm(f"Close {study_id} for good? Unfinished runs end with it.", abort=True, err=True)
+    confirm_at_terminal(f"Close {study_id} for good? Unfinished runs end with it.", yes)
     _print_state(ask(desk_at(url), close_study, study_id), as_json)
 
 

@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Callable
+from functools import partial
 from urllib.parse import urlsplit
 
 import httpx2
@@ -13,6 +14,7 @@ from beacon_gate.protocol.origin import is_loopback, parse_origin
 from beacon_gate.protocol.refusals import Code
 from beacon_gate.protocol.strict_json import JsonObject
 
+_TEXT = "text/plain"
 _TIMEOUT = 30
 _FIRST_CONTACT_PATIENCE = 2  # A Gate that has never answered is more likely a wrong URL than an outage.
 _LONGEST_PAUSE = 5
@@ -39,6 +41,10 @@ class Channel:
 
     def get(self, path: str) -> JsonObject:
         return self.exchange(lambda: self.http.build_request("GET", self.origin + path))
+
+    def get_text(self, path: str) -> str:
+        request = partial(self.http.build_request, "GET", self.origin + path, headers={"accept": _TEXT})
+        return str(self.exchange(request)["text"])
 
     def post(self, path: str, body: JsonObject) -> JsonObject:
         return self.exchange(lambda: self.http.build_request("POST", self.origin + path, json=body))
@@ -89,6 +95,8 @@ class Channel:
             raise ClientError(
                 f"{self.origin} answered with a redirect, which a Gate never does. Check the URL."
             )
+        if response.is_success and response.request.headers.get("accept") == _TEXT:
+            return {"text": response.text}
         try:
             document = response.json()
         except (ValueError, RecursionError):

@@ -4,9 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from beacon_gate.identity.invitations import Invitation
+from beacon_gate.ledger.journal import hashed
+from beacon_gate.ledger.log import queue_leaf
 from beacon_gate.protocol.encoding import new_id
+from beacon_gate.protocol.events import actor_hash
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.keys import PublicKey
+from beacon_gate.protocol.leaves import enrollment_leaf
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.store.interface import Row, Tx
 
@@ -48,11 +52,22 @@ def create_actor(tx: Tx, key: PublicKey, invitation: Invitation, now: Instant) -
     insert = f"INSERT INTO actors ({ACTOR_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
     if not tx.change(insert, *row):
         raise _already_enrolled()
-    return Actor.from_row(row)
+    actor = Actor.from_row(row)
+    queue_leaf(tx, enrollment_leaf(actor.study_id, actor.participant, actor.cohort))
+    return actor
+
+
+def journal_hashes(actor: Actor) -> dict[str, str]:
+    """The key's hash takes in the actor's ID, so that a public key alone finds nothing in the journal."""
+    return {"actor_hash": actor_hash(actor.id), "key_hash": hashed(actor.id, actor.thumbprint)}
 
 
 def is_enrolled(tx: Tx, key: PublicKey) -> bool:
     return tx.one("SELECT 1 FROM actors WHERE thumbprint = ?", key.thumbprint) is not None
+
+
+def lock_actor(tx: Tx, actor_id: str) -> Actor | None:
+    return _lock_actor(tx, "id", actor_id)
 
 
 def lock_holder(tx: Tx, invitation_id: str) -> Actor | None:

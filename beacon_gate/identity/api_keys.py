@@ -1,6 +1,6 @@
 """Workspaces, and the API keys with which researchers reach them. Only a key's hash is stored."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from beacon_gate.errors import BeaconGateError
 from beacon_gate.protocol.encoding import new_id, new_secret, sha256
@@ -11,6 +11,7 @@ from beacon_gate.store.interface import Tx
 DEFAULT_WORKSPACE = "default"
 
 Role = Literal["owner", "admin", "developer", "viewer"]
+"""Each may do all that the next may."""
 
 _SELECT = "SELECT id, workspace_id, name, role, created_at, revoked_at FROM api_keys"
 
@@ -22,6 +23,9 @@ class ApiKey(NamedTuple):
     role: Role
     created_at: int
     revoked_at: int | None
+
+    def has_role(self, least: Role) -> bool:
+        return get_args(Role).index(self.role) <= get_args(Role).index(least)
 
 
 def create_workspace(tx: Tx, workspace_id: str) -> None:

@@ -26,3 +26,14 @@ def sweep_expired(tx: Tx, now: Instant) -> bool:
         for table, key in _PRIMARY_KEYS
     ]
     return SWEEP_LIMIT in deleted
+
+
+def has_stray_challenge(tx: Tx, now: Instant) -> bool:
+    """An expired renewal of a key that is nobody's: perhaps of someone who withdrew, and then tried again."""
+    return bool(
+        tx.one(
+            """SELECT 1 FROM challenges WHERE expires_at < ? AND invitation_id IS NULL
+               AND NOT EXISTS (SELECT 1 FROM actors WHERE thumbprint = challenges.thumbprint) LIMIT 1""",
+            now.seconds,
+        )
+    )

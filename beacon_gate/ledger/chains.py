@@ -29,8 +29,10 @@ class Chains:
     def begin(self, tx: Tx, chain_id: str, first: Link) -> None:
         tx.execute(self._insert, chain_id, *first)
 
-    def append(self, tx: Tx, chain_id: str, follow: Callable[[Link], Link]) -> None:
-        tx.execute(self._insert, chain_id, *follow(self.head(tx, chain_id)))
+    def append(self, tx: Tx, chain_id: str, follow: Callable[[Link], Link]) -> Link:
+        link = follow(self.head(tx, chain_id))
+        tx.execute(self._insert, chain_id, *link)
+        return link
 
     def links(self, tx: Tx, chain_id: str, *, after: int, limit: int) -> list[Link]:
         return [Link(*row) for row in tx.all(self._page, chain_id, after, limit)]

@@ -8,6 +8,7 @@ from itertools import groupby
 
 from beacon_gate.ledger.chains import Link
 from beacon_gate.ledger.keyring import check_keys
+from beacon_gate.ledger.log import tree_faults
 from beacon_gate.ledger.secrets_key import SecretsKey
 from beacon_gate.protocol.events import Event
 from beacon_gate.protocol.instant import Instant
@@ -17,6 +18,7 @@ from beacon_gate.settings import SettingsError
 from beacon_gate.store.interface import Row, Tx
 from beacon_gate.store.shape import shape_faults
 from beacon_gate.study.events import as_event
+from beacon_gate.study.logged import leaf_faults
 from beacon_gate.study.plans import load_secrets, plan_digest
 from beacon_gate.study.sealing import as_evidence, rebuild_opening, unpack_seal
 from beacon_gate.verify import TrustRoot, UncheckableError, VerificationError, verify_receipt, verify_run
@@ -65,6 +67,12 @@ class Findings:
             if len(self.faults) < FAULTS_LISTED:
                 self.faults.append(fault)
 
+    @property
+    def counts(self) -> str:
+        return ", ".join(
+            f"{self.checked[name]:,} {name}" for name in ("actors", "runs", "events", "seals", "receipts")
+        )
+
     def __str__(self) -> str:
         unlisted = self.fault_count - len(self.faults)
         return "\n  ".join(["", *self.faults, *([f"and {unlisted:,} more"] if unlisted else [])])
@@ -85,9 +93,10 @@ def check_store(tx: Tx, secrets: SecretsKey | None = None) -> Findings:
     findings.add(_plan_faults(tx, secrets))
     findings.add(_actor_faults(tx, checked))
     findings.add(_run_faults(tx, trust, secrets, checked))
-    findings.add(_reply_faults(tx))
     findings.add(_receipt_faults(tx, trust, checked))
     findings.add(_count_faults(tx, checked))
+    findings.add(tree_faults(tx))
+    findings.add(leaf_faults(tx))
     return findings
 
 
@@ -176,18 +185,6 @@ def _facts(history: History, correct: int | None) -> Row:
         int(history.attestation is not None),
         correct,
     )
-
-
-def _reply_faults(tx: Tx) -> Iterator[str]:
-    """An actor's last run leaves no gap when it is lost, but for a day its reply still names it."""
-    for actor_id, reply in tx.stream("SELECT actor_id, reply FROM idempotency_records WHERE status = 201"):
-        try:
-            run_id = json.loads(reply).get("run_id")
-        except (AttributeError, TypeError, ValueError):
-            yield f"actor {actor_id}: a stored reply is unreadable"
-        else:
-            if run_id and not tx.one("SELECT 1 FROM runs WHERE id = ?", str(run_id)):
-                yield f"run {run_id}: it was acknowledged, and is gone"
 
 
 def _receipt_faults(tx: Tx, trust: TrustRoot, checked: Counter[str]) -> Iterator[str]:

@@ -1,12 +1,20 @@
 """Erasing an actor, and purging the traces that its rows leave in the store's files."""
 
-from beacon_gate.identity.actors import Actor
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+from beacon_gate.identity.actors import Actor, lock_actor
 from beacon_gate.identity.invitations import forget_holder
+from beacon_gate.ledger.journal import Journal, hashed
+from beacon_gate.ledger.keyring import Keyring
 from beacon_gate.protocol.events import actor_hash
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.jws import RECEIPT_TYPE, Signer
+from beacon_gate.protocol.leaves import Cause
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.store.interface import Store, Tx
+from beacon_gate.study.logged import retire_leaves
 from beacon_gate.study.studies import count_withdrawal
 
 _ROWS_OF_ACTOR = (
@@ -21,35 +29,68 @@ _ROWS_OF_ACTOR = (
 )
 
 
-def erase_actor(tx: Tx, actor: Actor, signer: Signer, now: Instant) -> str:
-    """Call this under the actor's lock. Returns the signed receipt."""
+class Deletion(TypedDict):
+    status: Literal["deleted"]
+    receipt: str
+
+
+def erase_actor(
+    tx: Tx, actor: Actor, cause: Cause, signer: Signer, journal: Journal, now: Instant
+) -> Deletion:
+    """Call this under the actor's lock."""
+    receipt = erase_rows(tx, actor, cause, signer, now)
+    names = {"actor_hash": actor_hash(actor.id), "invitation_hash": hashed(actor.invitation_id)}
+    journal.record(tx, "erasure", now, cause=cause, **names)
+    return {"status": "deleted", "receipt": receipt}
+
+
+def erase_rows(tx: Tx, actor: Actor, cause: Cause, signer: Signer, now: Instant) -> str:
+    """An erasure without its line in the journal. Returns the signed receipt."""
     erased = {
         name: tx.all(f"SELECT COUNT(*) FROM {rows} WHERE actor_id = ?", actor.id)[0][0]
         for name, rows in _ROWS_OF_ACTOR
     }
-    erased |= delete_rows(tx, actor.id, actor.thumbprint, actor.invitation_id)
-    hashed = actor_hash(actor.id)
-    receipt = signer.sign(
-        {"actor_hash": hashed, "deleted_at": now.seconds, "erased": erased}, typ=RECEIPT_TYPE
+    erased |= delete_rows(tx, actor, cause)
+    name = actor_hash(actor.id)
+    receipt = signer.sign({"actor_hash": name, "deleted_at": now.seconds, "erased": erased}, typ=RECEIPT_TYPE)
+    tx.execute("INSERT INTO deletions (actor_hash, receipt, cause) VALUES (?, ?, ?)", name, receipt, cause)
+    count_withdrawal(
+        tx, actor.study_id, actor.cohort, excluded=erased["exclusions"], outlived=int(cause == "retention")
     )
-    tx.execute("INSERT INTO deletions (actor_hash, receipt) VALUES (?, ?)", hashed, receipt)
-    count_withdrawal(tx, actor.study_id, actor.cohort, excluded=erased["exclusions"])
-    tx.execute("UPDATE gate SET erased = erased + 1")
+    make_purge_due(tx)
     return receipt
 
 
-def delete_rows(tx: Tx, actor_id: str, thumbprint: str, invitation_id: str) -> dict[str, int]:
+def delete_rows(tx: Tx, actor: Actor, cause: Cause) -> dict[str, int]:
     """Every other row about the actor cascades from these."""
+    retire_leaves(tx, actor, cause)
     deleted = {
-        "actors": tx.change("DELETE FROM actors WHERE id = ?", actor_id),
-        "challenges": tx.change("DELETE FROM challenges WHERE thumbprint = ?", thumbprint),
+        "actors": tx.change("DELETE FROM actors WHERE id = ?", actor.id),
+        "challenges": tx.change("DELETE FROM challenges WHERE thumbprint = ?", actor.thumbprint),
     }
-    forget_holder(tx, invitation_id)
+    forget_holder(tx, actor.invitation_id)
     return deleted
 
 
-def find_receipt(tx: Tx, hashed: str) -> str:
-    row = tx.one("SELECT receipt FROM deletions WHERE actor_hash = ?", hashed)
+def erase_outlived(tx: Tx, keyring: Keyring, journal: Journal, now: Instant) -> bool:
+    """Erase one actor whose study's retention period has passed, and say whether more may be left."""
+    outlived = "study_id IN (SELECT id FROM studies WHERE erase_at <= ?)"
+    if row := tx.one(f"SELECT id FROM actors WHERE {outlived} LIMIT 1", now.seconds):
+        if actor := lock_actor(tx, row[0]):
+            erase_actor(tx, actor, "retention", keyring.signer(tx), journal, now)
+        return True
+    if tx.change(f"DELETE FROM label_keys WHERE {outlived}", now.seconds):  # Of those who never enrolled.
+        tx.execute(f"UPDATE invitations SET label_hash = NULL WHERE {outlived}", now.seconds)
+        make_purge_due(tx)
+    return False
+
+
+def make_purge_due(tx: Tx) -> None:
+    tx.execute("UPDATE gate SET erased = erased + 1")
+
+
+def find_receipt(tx: Tx, name: str) -> str:
+    row = tx.one("SELECT receipt FROM deletions WHERE actor_hash = ?", name)
     if row is None:
         raise Refusal(Code.NOT_FOUND, "No deletion has this hash: the hex SHA-256 of an actor's ID.")
     return str(row[0])

@@ -4,23 +4,28 @@ import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from beacon_gate.files import make_private_folder, read_bounded, write_private
-from beacon_gate.ledger.keyring import load_signer, public_keys
+from beacon_gate.ledger.journal import Journal, new_entry, read_entries, store_entry, stored_lines
+from beacon_gate.ledger.keyring import Keyring, ensure_signing_key, public_keys
+from beacon_gate.ledger.log import begin_log
 from beacon_gate.ledger.secrets_key import SecretsKey
+from beacon_gate.ops.replay import replay_journal
 from beacon_gate.protocol.encoding import b64url
 from beacon_gate.protocol.instant import Clock, Instant
-from beacon_gate.protocol.jws import Signer
-from beacon_gate.settings import SECRETS_KEY_RECIPE, Settings, SettingsError, decode_secrets_key
+from beacon_gate.settings import SECRETS_KEY_RECIPE, Settings, SettingsError, decode_secrets_keys
 from beacon_gate.store.interface import CommitObserver, Corrupt, Store, StoreError, Tx, unobserved
 from beacon_gate.store.migrations import stored_version
 from beacon_gate.store.shape import shape_faults
 from beacon_gate.store.sqlite.store import SqliteStore
+from beacon_gate.study.logged import log_earlier_rows
 from beacon_gate.study.studies import ensure_default_study
 
 DATABASE_FILE = "gate.sqlite3"
 SECRETS_KEY_FILE = "secrets.key"
+SECRETS_FILE_BYTES = 4096
 DEFAULT_ORIGIN = "http://127.0.0.1:8000"
 
 
@@ -32,8 +37,9 @@ def system_clock() -> Instant:
 class Gate:
     origin: str
     store: Store
-    signer: Signer
+    keyring: Keyring
     secrets: SecretsKey
+    journal: Journal
     clock: Clock
 
 
@@ -44,14 +50,18 @@ def open_gate(
     origin = settings.public_url or DEFAULT_ORIGIN
     store = open_store(settings, create=True, on_commit=on_commit)
     try:
-        secrets = secrets_key(settings, store)
+        secrets, journal = secrets_key(settings, store), Journal(settings.data_dir)
 
-        def prepare(tx: Tx) -> Signer:
+        def prepare(tx: Tx) -> None:
             ensure_default_study(tx, clock())
             tx.execute("UPDATE gate SET origin = ?", origin)
-            return load_signer(tx, secrets, clock())
+            ensure_signing_key(tx, secrets, clock())
+            if journal.path.exists():
+                replay_journal(tx, read_entries(journal.path), secrets, clock())
 
-        return Gate(origin, store, store.write_blocking(prepare), secrets, clock)
+        store.write_blocking(prepare)
+        journal.copy([line for _, line in store.read_blocking(partial(stored_lines, after=0))])
+        return Gate(origin, store, Keyring(secrets), secrets, journal, clock)
     except BaseException:
         store.close()
         raise
@@ -59,7 +69,7 @@ def open_gate(
 
 def open_store(settings: Settings, *, create: bool = False, on_commit: CommitObserver = unobserved) -> Store:
     if settings.database_url:
-        return _open_postgres(settings.database_url.get_secret_value(), create, on_commit)
+        return with_log(_open_postgres(settings.database_url.get_secret_value(), create, on_commit))
     path = settings.data_dir / DATABASE_FILE
     if create:
         make_private_folder(settings.data_dir)
@@ -67,7 +77,30 @@ def open_store(settings: Settings, *, create: bool = False, on_commit: CommitObs
         raise StoreError(
             f"There is no store in {settings.data_dir}. Is BEACON_GATE_DATA_DIR set as for `serve`?"
         )
-    return SqliteStore(path, create=create, on_commit=on_commit)
+    return with_log(SqliteStore(path, create=create, on_commit=on_commit))
+
+
+def with_log(store: Store) -> Store:
+    """Begin the log and the journal of a store that has none: what a migration cannot do in SQL."""
+
+    def is_due(tx: Tx) -> bool:
+        """A store that is damaged is left for `db check` to describe."""
+        return not tx.one("SELECT 1 FROM log") and not tx.one("SELECT 1 FROM journal LIMIT 1")
+
+    def begin(tx: Tx) -> None:
+        tx.lock_store()
+        if is_due(tx):
+            begin_log(tx)
+            log_earlier_rows(tx)
+            store_entry(tx, new_entry("beginning", system_clock()))
+
+    try:
+        if store.read_blocking(lambda tx: not shape_faults(tx) and is_due(tx)):
+            store.write_blocking(begin)
+    except BaseException:
+        store.close()
+        raise
+    return store
 
 
 def _open_postgres(url: str, create: bool, on_commit: CommitObserver) -> Store:
@@ -109,17 +142,19 @@ def secrets_key(settings: Settings, store: Store) -> SecretsKey:
 
 def known_secrets_key(settings: Settings) -> SecretsKey | None:
     if settings.secrets_key:
-        return SecretsKey(
-            decode_secrets_key(settings.secrets_key.get_secret_value()), "BEACON_GATE_SECRETS_KEY"
-        )
+        given = settings.secrets_key.get_secret_value()
+        return SecretsKey(lambda: decode_secrets_keys(given), "BEACON_GATE_SECRETS_KEY")
     path = settings.data_dir / SECRETS_KEY_FILE
     return read_secrets_key(path) if not settings.database_url and path.exists() else None
 
 
 def read_secrets_key(path: Path) -> SecretsKey:
-    try:
-        return SecretsKey(decode_secrets_key(read_bounded(path, 1024).decode()), str(path))
-    except (FileNotFoundError, ValueError):
-        raise SettingsError(
-            f"The store's secrets key is not in {path}. Put it back, or set BEACON_GATE_SECRETS_KEY to it."
-        ) from None
+    def read() -> list[bytes]:
+        try:
+            return decode_secrets_keys(read_bounded(path, SECRETS_FILE_BYTES).decode())
+        except (FileNotFoundError, ValueError):
+            raise SettingsError(
+                f"The store's secrets key is not in {path}. Put it back, or set BEACON_GATE_SECRETS_KEY."
+            ) from None
+
+    return SecretsKey(read, str(path))

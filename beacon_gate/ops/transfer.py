@@ -4,16 +4,25 @@ from contextlib import closing, suppress
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-from beacon_gate.ledger.secrets_key import SecretsKey
+from beacon_gate.identity.actors import ACTOR_COLUMNS, Actor
+from beacon_gate.ledger.log import copy_leaves
+from beacon_gate.ledger.secrets_key import ENCRYPTED, SecretsKey
 from beacon_gate.ops.check import check_store
 from beacon_gate.ops.erasure import delete_rows
-from beacon_gate.ops.gate import DATABASE_FILE, SECRETS_KEY_FILE, open_store, read_secrets_key, secrets_key
+from beacon_gate.ops.gate import (
+    DATABASE_FILE,
+    SECRETS_KEY_FILE,
+    open_store,
+    read_secrets_key,
+    secrets_key,
+    with_log,
+)
 from beacon_gate.protocol.events import actor_hash
 from beacon_gate.settings import Settings, SettingsError
 from beacon_gate.store.interface import StoreError, Table, Tx
 from beacon_gate.store.sqlite.store import SqliteStore
 
-_ENCRYPTED = "encrypted_"
+_LOG_TABLES = ("log", "log_queue", "log_leaves")
 
 # A row that exists is never overwritten, and no chain would show that one of these decisions was left behind.
 _DECISIONS = {
@@ -23,6 +32,7 @@ _DECISIONS = {
     "an API key was revoked": "SELECT id FROM api_keys WHERE revoked_at IS NOT NULL",
     "an invitation was revoked": "SELECT id FROM invitations WHERE revoked = 1",
     "an invitation was reissued": "SELECT token_hash FROM invitations",
+    "a signing key was retired": "SELECT thumbprint FROM signing_keys WHERE retired_at IS NOT NULL",
     "an actor was revoked": "SELECT id FROM actors WHERE revoked_at IS NOT NULL",
 }
 
@@ -34,7 +44,7 @@ def copy_sqlite_store(path: Path, settings: Settings) -> dict[str, int]:
     if not path.is_file():
         raise StoreError(f"There is no store at {path}. Give the {DATABASE_FILE} of a data folder.")
     with (
-        closing(SqliteStore(path, create=False)) as source,
+        closing(with_log(SqliteStore(path, create=False))) as source,
         closing(open_store(settings, create=True)) as target,
     ):
         target_key, key_file = secrets_key(settings, target), path.with_name(SECRETS_KEY_FILE)
@@ -60,13 +70,9 @@ def _copy_store(source: Tx, source_key: SecretsKey, target: Tx, target_key: Secr
     Raises, so that nothing is committed, unless the result passes the store's check.
     """
     target.lock_store()
-    tables = {table.name: table for table in source.tables()}
-    parents = {name: table.references - {name} for name, table in tables.items()}
-    parents_first = [tables[name] for name in TopologicalSorter(parents).static_order()]
-    before = {name: _count(target, name) for name in tables}
+    before = {table.name: _count(target, table.name) for table in source.tables()}
     _erase_withdrawn(source, target)
-    for table in parents_first:
-        _copy_table(table, source, source_key, target, target_key)
+    copy_tables(source, source_key, target, target_key)
     findings = check_store(target, target_key)
     findings.add(
         f"{decision} in SQLite, but not in PostgreSQL"
@@ -82,27 +88,42 @@ def _copy_store(source: Tx, source_key: SecretsKey, target: Tx, target_key: Secr
     return {name: _count(target, name) - count for name, count in sorted(before.items())}
 
 
+def parents_first(tx: Tx) -> list[Table]:
+    tables = {table.name: table for table in tx.tables()}
+    parents = {name: table.references - {name} for name, table in tables.items()}
+    return [tables[name] for name in TopologicalSorter(parents).static_order()]
+
+
+def copy_tables(source: Tx, source_key: SecretsKey, target: Tx, target_key: SecretsKey) -> None:
+    for table in parents_first(source):
+        if table.name not in _LOG_TABLES:
+            _copy_table(table, source, source_key, target, target_key)
+    copy_leaves(source, target)
+
+
 def _copy_table(table: Table, source: Tx, source_key: SecretsKey, target: Tx, target_key: SecretsKey) -> None:
     columns, placeholders = ", ".join(table.columns), ", ".join("?" * len(table.columns))
     encrypted = {
-        at: f"{table.name}.{name}" for at, name in enumerate(table.columns) if name.startswith(_ENCRYPTED)
+        at: f"{table.name}.{name}" for at, name in enumerate(table.columns) if name.startswith(ENCRYPTED)
     }
     insert = f"INSERT INTO {table.name} ({columns}) VALUES ({placeholders}) ON CONFLICT DO NOTHING"
     for row in source.stream(f"SELECT {columns} FROM {table.name}"):
         values = list(row)
         for at, column in encrypted.items():
-            if values[at] is not None:
+            if values[at]:
                 values[at] = target_key.encrypt(source_key.decrypt(values[at], column=column), column=column)
         target.execute(insert, *values)
 
 
 def _erase_withdrawn(*stores: Tx) -> None:
     """An actor who withdrew from either store must not come back from the other."""
-    deleted = {hashed for tx in stores for (hashed,) in tx.stream("SELECT actor_hash FROM deletions")}
+    causes = {
+        name: cause for tx in stores for name, cause in tx.stream("SELECT actor_hash, cause FROM deletions")
+    }
     for tx in stores:
-        actors = tx.stream("SELECT id, thumbprint, invitation_id FROM actors")
-        for actor in [row for row in actors if actor_hash(row[0]) in deleted]:
-            delete_rows(tx, *actor)
+        rows = tx.stream(f"SELECT {ACTOR_COLUMNS} FROM actors")
+        for actor in [Actor.from_row(row) for row in rows if actor_hash(row[0]) in causes]:
+            delete_rows(tx, actor, causes[actor_hash(actor.id)])
 
 
 def _count(tx: Tx, table: str) -> int:

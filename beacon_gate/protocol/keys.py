@@ -4,7 +4,12 @@ import os
 from dataclasses import dataclass, field
 from typing import Self
 
-from nacl.bindings import crypto_core_ed25519_is_valid_point, crypto_sign_open, crypto_sign_seed_keypair
+from nacl.bindings import (
+    crypto_core_ed25519_is_valid_point,
+    crypto_sign,
+    crypto_sign_open,
+    crypto_sign_seed_keypair,
+)
 from nacl.exceptions import BadSignatureError
 
 from beacon_gate.protocol.canonical import jcs_digest
@@ -82,6 +87,9 @@ class PrivateKey:
     @property
     def jwk(self) -> dict[str, str]:
         return {**self.public.jwk, "d": b64url(self.seed)}
+
+    def sign(self, message: bytes) -> bytes:
+        return crypto_sign(message, self.seed + self.public.raw)[:SIGNATURE_BYTES]
 
 
 def _member(jwk: object, name: str) -> bytes:

@@ -16,7 +16,9 @@ STUDY_FILE = "study.toml"
 FILE_BYTES = 8 * 1024 * 1024
 
 _KEYWORDS = frozenset({"analysed_run", "kind", "method", "outcome", "policies", "type"})
-_NUMBERS = frozenset({"block_size", "per_run", "runs_per_participant", "time_limit_seconds"})
+_NUMBERS = frozenset(
+    {"block_size", "per_run", "retention_days", "runs_per_participant", "time_limit_seconds"}
+)
 _DEEPEST = 5
 _INTEGER = re.compile(r"[+-]?[0-9]{1,16}")
 

@@ -14,11 +14,12 @@ _REASON_ERASED = "not known: it was erased when they withdrew"
 
 
 class Intake(NamedTuple):
-    """What is known of a cohort beside its participants. The last is a part of `withdrawn`."""
+    """`withdrawn` is all who were erased, and the last two are parts of it."""
 
     invited: int = 0
     withdrawn: int = 0
     excluded_then_withdrawn: int = 0
+    outlived_retention: int = 0
 
 
 class Frame(NamedTuple):
@@ -34,7 +35,7 @@ class Frame(NamedTuple):
 def analyse(frame: Frame, subjects: Iterable[Subject]) -> Results:
     which, everyone, included = frame.about["analysed_run"], {}, {}
     exclusions: Counter[tuple[str, str]] = Counter()
-    for name, (_, withdrawn, excluded) in frame.cohorts.items():
+    for name, (_, withdrawn, excluded, _) in frame.cohorts.items():
         everyone[name] = Tally(name, which, withdrawn)
         included[name] = Tally(name, which, withdrawn - excluded)
         exclusions += Counter({(name, _REASON_ERASED): excluded})
@@ -61,7 +62,7 @@ def analyse(frame: Frame, subjects: Iterable[Subject]) -> Results:
             "all": analysis,
             "without_excluded": _analysis(included, questions) if exclusions else None,
         },
-        "notes": _notes(frame.about, analysis, too_many),
+        "notes": _notes(frame, analysis, too_many),
     }
 
 
@@ -104,12 +105,14 @@ def _analysis(tallies: Mapping[str, Tally], questions: Sequence[Question]) -> An
     }
 
 
-def _notes(about: About, analysis: Analysis, too_many: bool) -> list[str]:
+def _notes(frame: Frame, analysis: Analysis, too_many: bool) -> list[str]:
+    about, outlived = frame.about, sum(intake.outlived_retention for intake in frame.cohorts.values())
     in_progress = sum(cohort["time"]["in_progress"] for cohort in analysis["cohorts"])
     notes = {
         "SIMULATED: scripted participants made these data. They are no evidence about people or agents.": (
             about["simulated"]
         ),
+        f"NOT THE STUDY'S RESULTS: retention erased {outlived:,}, who count as withdrawn.": outlived,
         "The study is open, so these results are interim. The p-values do not allow for repeated looks.": (
             about["status"] == "open"
         ),

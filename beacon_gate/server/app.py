@@ -28,7 +28,7 @@ def node_app(node: Node) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(_: object) -> AsyncIterator[None]:
         await node.housekeeper.purge_in_full()
-        housekeeping = asyncio.create_task(node.housekeeper.run())
+        housekeeping = asyncio.gather(node.housekeeper.run(), node.logkeeper.run())
         try:
             yield
         finally:

@@ -84,6 +84,8 @@ class Endpoint:
         if route.access is not Access.PROBE:
             self._charge_address(scope)
         result = await route.handler(self._node, request, read_fields(request, route.fields))
+        if isinstance(result, str):
+            return Response(route.status, result.encode(), route.media_type.encode())
         return result if isinstance(result, Response) else Response(route.status, to_json(result))
 
     def _read_head(self, scope: Scope) -> Request:

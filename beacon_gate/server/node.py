@@ -1,6 +1,9 @@
 """What one server process holds beside the Gate. No other process needs any of it."""
 
+from collections.abc import Collection
+
 from beacon_gate.ops.gate import open_gate, system_clock
+from beacon_gate.protocol.events import actor_hash
 from beacon_gate.protocol.instant import Clock
 from beacon_gate.server.exchange import Response
 from beacon_gate.server.logs import RequestLog
@@ -12,6 +15,7 @@ from beacon_gate.settings import Settings
 from beacon_gate.store.interface import unobserved
 from beacon_gate.worker.analyst import Analyst
 from beacon_gate.worker.housekeeping import Housekeeper
+from beacon_gate.worker.logkeeper import Logkeeper
 
 
 class Node:
@@ -26,9 +30,20 @@ class Node:
         self.key_rate = RateLimit(settings.actor_rate, "API key")
         self.address_rate = RateLimit(settings.anonymous_rate, "address")
         self.housekeeper = Housekeeper(gate)
+        self.logkeeper = Logkeeper(gate, self.forget)
         self.analyst = Analyst(settings)
         self.readiness = Readiness(gate)
         self.log = RequestLog()
+
+    def forget(self, actor_hashes: Collection[str]) -> None:
+        """Drop what this process remembers of actors who were erased."""
+
+        def is_erased(actor_id: str) -> bool:
+            return actor_hash(actor_id) in actor_hashes
+
+        if actor_hashes:
+            self.sessions.forget(is_erased)
+            self.actor_rate.forget(is_erased)
 
     def record(self, request_id: str, method: str, route: str, response: Response, seconds: float) -> None:
         self.log.add(request_id, method, route, response.status, response.code, seconds)

@@ -83,7 +83,10 @@ def _operation(route: Route, schemas: dict[Any, JsonObject]) -> JsonObject:
         operation["requestBody"] = {"required": route.fields is not NoFields, "content": content}
         refusals += _BODY
     elif query := route.fields.model_json_schema()["properties"]:
-        parameters += [{"in": "query", "name": name, "schema": schema} for name, schema in query.items()]
+        parameters += [
+            {"in": "query", "name": name, "required": "default" not in schema, "schema": schema}
+            for name, schema in query.items()
+        ]
         refusals.append(Code.INVALID_REQUEST)
     if route.access is Access.API_KEY:
         operation["security"] = [{"apiKey": []}]

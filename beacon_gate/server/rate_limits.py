@@ -4,6 +4,7 @@ import ipaddress
 import math
 import threading
 from collections import OrderedDict
+from collections.abc import Callable
 
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.refusals import Code, Refusal
@@ -38,9 +39,10 @@ class RateLimit:
             if len(self._full_at) > TRACKED_LIMIT:
                 self._full_at.popitem(last=False)
 
-    def forget(self, name: str) -> None:
+    def forget(self, is_erased: Callable[[str], bool]) -> None:
         with self._lock:
-            self._full_at.pop(name, None)
+            for name in list(filter(is_erased, self._full_at)):
+                del self._full_at[name]
 
 
 def address_group(address: str) -> str:

@@ -88,10 +88,17 @@ def signed(
 
 
 def unsigned(
-    method: str, path: str, *refusals: Code, status: int = 200, access: Access = Access.UNSIGNED
+    method: str,
+    path: str,
+    *refusals: Code,
+    status: int = 200,
+    access: Access = Access.UNSIGNED,
+    media_type: str = "application/json",
 ) -> Callable[[UnsignedHandler], Route]:
-    """The handler returns what to send as JSON, or a whole Response."""
-    return lambda handler: Route(method, path, access, status, refusals, handler, *_annotations(handler))
+    """The handler returns what to send as JSON, or text of `media_type`, or a whole Response."""
+    return lambda handler: Route(
+        method, path, access, status, refusals, handler, *_annotations(handler), media_type
+    )
 
 
 def _annotations(handler: Callable[..., Any]) -> tuple[type[Fields], Any]:

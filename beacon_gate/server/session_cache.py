@@ -3,6 +3,8 @@
 An entry is never trusted: the session is checked again in the request's transaction.
 """
 
+from collections.abc import Callable
+
 from beacon_gate.identity.sessions import Session, find_session
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.store.interface import Store
@@ -27,5 +29,5 @@ class SessionCache:
         self._sessions[token_hash] = session
         return session
 
-    def forget(self, actor_id: str) -> None:
-        self._sessions = {key: kept for key, kept in self._sessions.items() if kept.actor.id != actor_id}
+    def forget(self, is_erased: Callable[[str], bool]) -> None:
+        self._sessions = {key: kept for key, kept in self._sessions.items() if not is_erased(kept.actor.id)}

@@ -54,8 +54,8 @@ async def serve_signed(node: Node, route: Route, request: Request) -> Response:
     if isinstance(outcome, Refusal):
         return problem_response(outcome, node.gate.origin)
     if erases:
-        node.sessions.forget(principal.session.actor.id)
-        node.actor_rate.forget(principal.session.actor.id)
+        node.sessions.forget(principal.session.actor.id.__eq__)
+        node.actor_rate.forget(principal.session.actor.id.__eq__)
         await node.housekeeper.purge(only_if_small=True)
     return Response(outcome.status, outcome.body, JSON, _REPLAYED if outcome.replayed else ())
 

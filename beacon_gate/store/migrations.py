@@ -39,15 +39,17 @@ def usable_version(tx: Tx, *, create: bool) -> int:
     return version
 
 
-def migrate(store: Store, *, create: bool = True) -> None:
-    if store.read_blocking(partial(usable_version, create=create)) < len(migrations()):
-        store.write_blocking(_apply_missing)
+def migrate(store: Store, *, create: bool = True, version: int | None = None) -> None:
+    """To the latest version, unless an earlier one is asked for."""
+    scripts = migrations()[:version]
+    if store.read_blocking(partial(usable_version, create=create)) < len(scripts):
+        store.write_blocking(partial(_apply_missing, scripts))
 
 
-def _apply_missing(tx: Tx) -> None:
+def _apply_missing(scripts: list[str], tx: Tx) -> None:
     tx.lock_store()
     applied = stored_version(tx)
-    for version, script in enumerate(migrations()[applied:], start=applied + 1):
+    for version, script in enumerate(scripts[applied:], start=applied + 1):
         for statement in re.sub(r"--.*", "", script).split(";"):
             if statement.strip():
                 tx.execute(statement)

@@ -60,7 +60,7 @@ def request_permit(tx: Tx, actor: Actor, action_id: str, now: Instant) -> Permit
         return Refusal(Code.EVIDENCE_REQUIRED, detail)
     permit = Permit(new_id("pmt"), action, now.seconds + PERMIT_LIFE)
     tx.execute(
-        "UPDATE actions SET permit_id = ?, permit_expires_at = ? WHERE id = ?",
+        "UPDATE actions SET permit_id = ?, permit_expires_at = ?, permit_void = 0 WHERE id = ?",
         permit.id,
         permit.expires_at,
         action.id,
@@ -109,7 +109,7 @@ def _pending_action(tx: Tx, actor: Actor, action_id: str, now: Instant) -> Actio
 def _spend_permit(tx: Tx, action: Action, permit_id: str, now: Instant) -> None:
     if not tx.change(
         """UPDATE actions SET committed = 1
-           WHERE id = ? AND permit_id = ? AND permit_expires_at > ? AND committed = 0""",
+           WHERE id = ? AND permit_id = ? AND permit_expires_at > ? AND permit_void = 0 AND committed = 0""",
         action.id,
         permit_id,
         now.seconds,

@@ -116,6 +116,7 @@ class Design(Fields):
     policies: list[Policy] = Field(["study_all"], min_length=1, max_length=2)
     runs_per_participant: int = Field(1, ge=1, le=1000)
     time_limit_seconds: int = Field(RUN_TIME_LIMIT, ge=1, le=30 * 24 * 3600)
+    retention_days: int | None = Field(None, ge=0, le=36_500)
     analysed_run: AnalysedRun = "first"
     cohorts: list[Cohort] = Field(min_length=1, max_length=100, description="Add a [[cohorts]] with a name")
     assignment: Assignment = Assignment()

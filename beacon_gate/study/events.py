@@ -12,12 +12,14 @@ from beacon_gate.store.interface import Tx
 _CHAINS = Chains("run_events")
 
 
-def begin_events(tx: Tx, run_id: str, data: JsonObject, now: Instant) -> None:
-    _CHAINS.begin(tx, run_id, _link(run_id, 1, GENESIS, EventType.RUN_CREATED, data, now))
+def begin_events(tx: Tx, run_id: str, data: JsonObject, now: Instant) -> Link:
+    first = _link(run_id, 1, GENESIS, EventType.RUN_CREATED, data, now)
+    _CHAINS.begin(tx, run_id, first)
+    return first
 
 
-def append_event(tx: Tx, run_id: str, kind: EventType, data: JsonObject, now: Instant) -> None:
-    _CHAINS.append(tx, run_id, lambda head: _link(run_id, head.seq + 1, head.hash, kind, data, now))
+def append_event(tx: Tx, run_id: str, kind: EventType, data: JsonObject, now: Instant) -> Link:
+    return _CHAINS.append(tx, run_id, lambda head: _link(run_id, head.seq + 1, head.hash, kind, data, now))
 
 
 def count_events(tx: Tx, run_id: str) -> int:

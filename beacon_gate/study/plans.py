@@ -10,8 +10,9 @@ from beacon_gate.protocol.canonical import jcs, jcs_digest
 from beacon_gate.protocol.encoding import new_salt
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.strict_json import JsonObject
+from beacon_gate.scoring.frame import design_of
 from beacon_gate.store.interface import Tx
-from beacon_gate.study.design import Design
+from beacon_gate.study.design import Assignment, Design, Task
 
 _COLUMN = "plans.encrypted_secrets"
 _CACHE_LIMIT = 32
@@ -141,15 +142,13 @@ def every_version(tx: Tx, plan: Plan) -> list[Plan]:
     return versions
 
 
+def stored_versions(tx: Tx, plan: Plan) -> dict[str, JsonObject]:
+    return {each.digest: stored_plan(tx, each.digest)["plan"] for each in every_version(tx, plan)}
+
+
 def _parse(digest: str, stored: JsonObject) -> Plan:
     if "design" not in stored:
-        design = Design.model_construct(
-            id=stored["study_id"],
-            title="The built-in study",
-            policies=stored["policies"],
-            time_limit_seconds=stored["time_limit"],
-            cohorts=[],
-        )
-        return Plan(digest, design)
+        parts = {**design_of(stored), "assignment": Assignment(), "task": Task()}
+        return Plan(digest, Design.model_construct(**parts))
     history = (stored[name] for name in ("version", "amends", "reason", "created_at"))
     return Plan(digest, Design.model_validate(stored["design"]), *history)

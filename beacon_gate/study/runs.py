@@ -6,10 +6,12 @@ from typing import Any, Literal, NamedTuple
 from typing_extensions import TypedDict
 
 from beacon_gate.identity.actors import Actor
+from beacon_gate.ledger.log import queue_leaf
 from beacon_gate.ledger.secrets_key import SecretsKey
 from beacon_gate.protocol.encoding import new_ordered_id, new_salt
 from beacon_gate.protocol.events import EventType
 from beacon_gate.protocol.instant import Instant
+from beacon_gate.protocol.leaves import creation_leaf, start_leaf
 from beacon_gate.protocol.refusals import Code, Refusal, invalid_field
 from beacon_gate.store.interface import Tx
 from beacon_gate.study import records
@@ -134,7 +136,7 @@ def create_run(tx: Tx, actor: Actor, declared_mode: DeclaredMode, policy_id: Pol
         "declared_mode": declared_mode,
         "policy_id": policy_id,
     }
-    begin_events(tx, run.id, created, now)
+    queue_leaf(tx, creation_leaf(study.id, begin_events(tx, run.id, created, now).hash))
     return run
 
 
@@ -156,7 +158,8 @@ def start_run(tx: Tx, actor: Actor, run_id: str, key: SecretsKey, now: Instant) 
         else draw_items(plan, load_secrets(tx, plan.digest, key), actor, run.number)
     )
     started = {"task": task, "questions": questions, "deadline_at": deadline_at}
-    append_event(tx, run.id, EventType.RUN_STARTED, started, now)
+    event = append_event(tx, run.id, EventType.RUN_STARTED, started, now)
+    queue_leaf(tx, start_leaf(actor.study_id, event.hash))
     return run._replace(started_at_ms=now.ms, deadline_at=deadline_at)
 
 

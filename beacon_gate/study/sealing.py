@@ -6,12 +6,14 @@ from typing import NotRequired
 from typing_extensions import TypedDict
 
 from beacon_gate.identity.actors import Actor
+from beacon_gate.ledger.log import Inclusion, queue_leaf
 from beacon_gate.ledger.secrets_key import SecretsKey
 from beacon_gate.protocol.canonical import jcs
 from beacon_gate.protocol.encoding import new_salt, unb64url
 from beacon_gate.protocol.events import EVIDENCE_FORMAT, Event, EventType
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.jws import SEAL_TYPE, Signer
+from beacon_gate.protocol.leaves import seal_leaf
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.scoring import items
 from beacon_gate.scoring.assessment import Assessment, assess
@@ -33,6 +35,7 @@ class Evidence(SealedAssessment):
     format: str
     events: list[Event]
     opening: NotRequired[items.Opening]
+    inclusion: NotRequired[Inclusion]
 
 
 def submit_answers(
@@ -62,6 +65,7 @@ def submit_answers(
         withheld,
         run.id,
     )
+    queue_leaf(tx, seal_leaf(actor.study_id, seal))
     return run._replace(seal=seal, withheld=withheld)
 
 

@@ -2,8 +2,10 @@
 
 from typing import Literal, NamedTuple
 
+from beacon_gate.ledger.log import queue_leaf
 from beacon_gate.protocol.instant import Instant
-from beacon_gate.protocol.limits import RUN_TIME_LIMIT
+from beacon_gate.protocol.leaves import closure_leaf, plan_leaf
+from beacon_gate.protocol.limits import DAY, RUN_TIME_LIMIT
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.store.interface import Row, Tx
 from beacon_gate.study.plans import Plan, insert_plan, load_plan
@@ -34,12 +36,28 @@ def ensure_default_study(tx: Tx, now: Instant) -> None:
         "trusted_issuers": [],
         "time_limit": RUN_TIME_LIMIT,
     }
+    digest = insert_plan(tx, plan)
     tx.execute(
         "INSERT INTO studies (id, plan_digest, created_at) VALUES (?, ?, ?)",
         DEFAULT_STUDY,
-        insert_plan(tx, plan),
+        digest,
         now.seconds,
     )
+    queue_leaf(tx, plan_leaf(DEFAULT_STUDY, digest))
+
+
+def freeze(tx: Tx, draft: Study) -> None:
+    tx.execute("UPDATE studies SET status = 'open' WHERE id = ?", draft.id)
+    queue_leaf(tx, plan_leaf(draft.id, draft.plan.digest))
+
+
+def close_for_good(tx: Tx, study: Study, now: Instant) -> None:
+    if study.status == "draft":
+        freeze(tx, study)
+    days = study.plan.design.retention_days
+    erase_at = None if days is None else now.seconds + days * DAY
+    tx.execute("UPDATE studies SET status = 'closed', erase_at = ? WHERE id = ?", erase_at, study.id)
+    queue_leaf(tx, closure_leaf(study.id, study.plan.digest))
 
 
 def find_study(tx: Tx, study_id: str) -> Study | None:
@@ -68,15 +86,14 @@ def require_running(status: StudyStatus) -> None:
         )
 
 
-def count_withdrawal(tx: Tx, study_id: str, cohort: str, *, excluded: int) -> None:
+def count_withdrawal(tx: Tx, study_id: str, cohort: str, *, excluded: int, outlived: int) -> None:
     tx.execute(
-        """INSERT INTO withdrawals (study_id, cohort, total, excluded) VALUES (?, ?, 1, ?)
-           ON CONFLICT (study_id, cohort)
-           DO UPDATE SET total = withdrawals.total + 1, excluded = withdrawals.excluded + ?""",
+        """INSERT INTO withdrawals (study_id, cohort, total, excluded, outlived) VALUES (?, ?, 1, ?, ?)
+           ON CONFLICT (study_id, cohort) DO UPDATE SET total = withdrawals.total + 1,
+               excluded = withdrawals.excluded + ?, outlived = withdrawals.outlived + ?""",
         study_id,
         cohort,
-        excluded,
-        excluded,
+        *(excluded, outlived) * 2,
     )
 
 

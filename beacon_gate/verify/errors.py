@@ -4,7 +4,7 @@ from beacon_gate.errors import BeaconGateError
 
 
 class VerificationError(BeaconGateError):
-    """The evidence failed the check named by `check`: signer, seal, chain, workflow or score."""
+    """The evidence failed the check named by `check`: signer, seal, chain, workflow, score or log."""
 
     def __init__(self, check: str, reason: str) -> None:
         super().__init__(check, reason)

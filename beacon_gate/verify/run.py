@@ -1,5 +1,6 @@
 """Verify a run's evidence bundle."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from beacon_gate.scoring.history import History
 from beacon_gate.verify.chain import check_chain, check_workflow
 from beacon_gate.verify.documents import Document, read_document
 from beacon_gate.verify.errors import UncheckableError, VerificationError
+from beacon_gate.verify.log import check_logged
 from beacon_gate.verify.trust import TrustRoot, open_seal
 
 
@@ -21,11 +23,13 @@ class VerifiedRun:
     """`signer` is the thumbprint of the trusted key that sealed `assessment`.
 
     `checks` says which answers were right, as scored again here. It is None while the answer key is withheld.
+    `logged` says that the evidence proves the seal to be in the Gate's log, under a trusted checkpoint.
     """
 
     assessment: JsonObject
     signer: str
     checks: dict[str, bool] | None = None
+    logged: bool = False
 
     @property
     def rescored(self) -> bool:
@@ -43,14 +47,22 @@ def verify_run(evidence: Document, trust: TrustRoot) -> VerifiedRun:
     assessment, signer = open_seal(bundle.get("seal"), trust, typ=SEAL_TYPE)
     _check_shown(bundle.get("assessment"), assessment)
     events = check_chain(bundle.get("events"), run_id=assessment.get("run_id"))
-    _check_root(events, assessment)
-    history = check_workflow(events)
+    check_root(events, assessment)
+    checks = check_sealed(assessment, check_workflow(events), bundle)
+    logged = "inclusion" in bundle and check_logged(
+        bundle["inclusion"], assessment["study_id"], bundle["seal"], trust
+    )
+    return VerifiedRun(assessment, signer, checks, logged)
+
+
+def check_sealed(
+    assessment: JsonObject, history: History, bundle: Mapping[str, Any]
+) -> dict[str, bool] | None:
+    """Which answers were right, unless that is withheld and `bundle` has no opening."""
     _check_score(assessment, history)
     if "withheld" not in assessment["task"]:
-        return VerifiedRun(assessment, signer, assessment["task"]["checks"])
-    if "opening" not in bundle:
-        return VerifiedRun(assessment, signer)
-    return VerifiedRun(assessment, signer, _check_opening(bundle["opening"], assessment, history))
+        return dict(assessment["task"]["checks"])
+    return _check_opening(bundle["opening"], assessment, history) if "opening" in bundle else None
 
 
 def _check_shown(shown: object, sealed: JsonObject) -> None:
@@ -60,7 +72,7 @@ def _check_shown(shown: object, sealed: JsonObject) -> None:
         )
 
 
-def _check_root(events: list[Event], assessment: JsonObject) -> None:
+def check_root(events: list[Event], assessment: JsonObject) -> None:
     if (len(events), events[-1]["hash"]) != (assessment.get("event_count"), assessment.get("events_root")):
         raise VerificationError(
             "chain", "these are not the events that were sealed: the count or root differs"

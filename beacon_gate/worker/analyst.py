@@ -10,10 +10,12 @@ import sys
 from contextlib import closing, suppress
 from functools import partial
 
+from beacon_gate.ledger.journal import Journal
 from beacon_gate.ops.gate import open_store, secrets_key
 from beacon_gate.ops.research import OPERATIONS
 from beacon_gate.ops.research.operation import Desk, Operation
 from beacon_gate.protocol.fields import Fields
+from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.settings import Settings
 from beacon_gate.store.interface import Unavailable
 
@@ -53,6 +55,9 @@ async def _run(order: bytes) -> bytes:
     finally:
         with suppress(ProcessLookupError):
             child.kill()
+    if child.returncode == os.EX_DATAERR:
+        code, detail = pickle.loads(reply)
+        raise Refusal(Code(code), detail)
     if child.returncode == os.EX_TEMPFAIL:
         raise Unavailable(reply.decode())
     if child.returncode:
@@ -65,8 +70,12 @@ def _main() -> None:
     settings, name, (origin, now, workspace, study_id), request = pickle.load(sys.stdin.buffer)
     try:
         with closing(open_store(settings)) as store:
-            desk = Desk(origin, now, partial(secrets_key, settings, store), workspace, study_id)
-            sys.stdout.buffer.write(OPERATIONS[name].perform_blocking(store, desk, request))
+            secrets = partial(secrets_key, settings, store)
+            desk = Desk(store, Journal(settings.data_dir), secrets, origin, now, workspace, study_id)
+            sys.stdout.buffer.write(OPERATIONS[name].perform_blocking(desk, request))
+    except Refusal as refusal:
+        sys.stdout.buffer.write(pickle.dumps((refusal.code.value, refusal.detail)))
+        sys.exit(os.EX_DATAERR)
     except Unavailable as error:
         print(error)
         sys.exit(os.EX_TEMPFAIL)

@@ -1,12 +1,12 @@
-"""Sweeping expired rows and purging erased ones. Every server process runs this; they need not agree."""
+"""Sweeping, retention and purging. Every server process runs this; they need not agree."""
 
 import asyncio
 import logging
 
-from beacon_gate.identity.expiry import sweep_expired
-from beacon_gate.ops.erasure import purge_if_due
+from beacon_gate.identity.expiry import has_stray_challenge, sweep_expired
+from beacon_gate.ops.erasure import erase_outlived, make_purge_due, purge_if_due
 from beacon_gate.ops.gate import Gate
-from beacon_gate.store.interface import StoreError
+from beacon_gate.store.interface import StoreError, Tx
 
 SWEEP_INTERVAL = 60
 PURGE_INTERVAL = 30 * 60
@@ -34,8 +34,18 @@ class Housekeeper:
         """Purging a large store pauses writes, so that waits its turn; one that fails is tried each time."""
         gate = self._gate
         now = gate.clock()
+
+        def sweep(tx: Tx) -> bool:
+            if has_stray_challenge(tx, now):
+                make_purge_due(tx)
+            return sweep_expired(tx, now)
+
         try:
-            while await gate.store.write(lambda tx: sweep_expired(tx, now)):
+            while await gate.store.write(sweep):
+                pass
+            while await gate.store.write(
+                lambda tx: erase_outlived(tx, gate.keyring, gate.journal, now), long=True
+            ):
                 pass
         except StoreError as error:
             _log.warning("Expired rows were not swept: %s", error)

@@ -1,5 +1,6 @@
-"""Measure statistics and exports of 10,000 and 100,000 runs, and what they do to participants meanwhile."""
+"""Measure how statistics, exports and audits grow with the runs, and what participants feel meanwhile."""
 
+import json
 import os
 import random
 import subprocess
@@ -9,9 +10,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 
 from beacon_gate.identity.actors import create_actor
 from beacon_gate.identity.invitations import create_invitation, spend_invitation
+from beacon_gate.ledger.log import has_queue
 from beacon_gate.ops.gate import open_gate
 from beacon_gate.protocol.keys import PublicKey
 from beacon_gate.scoring.records import solve
@@ -22,11 +25,11 @@ from tests.benchmarks import contenders, measures
 from tests.benchmarks.printing import print_table, progress
 from tests.support.load import seed_actors
 from tests.support.postgres import Postgres
-from tests.support.processes import COMMAND, environment_of
+from tests.support.processes import COMMAND, environment_of, eventually
 from tests.support.studies import Researcher
 from tests.support.wire import site_of
 
-SIZES = (10, 10_000, 100_000)
+SIZES = {"stats": (10, 10_000, 100_000), "export": (10, 10_000, 100_000), "verify": (10, 1000, 10_000)}
 BATCH = 500
 ROUNDS = 3
 
@@ -54,7 +57,7 @@ def fill(settings, study_id, runs):
             )
             submission = solve(served_task(tx, run, now)[0])
             submission["answers"]["q1"] += rng.random() < 0.3
-            submit_answers(tx, actor, run.id, submission, gate.signer, gate.secrets, gate.clock())
+            submit_answers(tx, actor, run.id, submission, gate.keyring.signer(tx), gate.secrets, gate.clock())
 
     with closing(gate.store):
         for done in range(0, runs, BATCH):
@@ -70,10 +73,20 @@ def command_cost(settings, *arguments):
     return float(seconds), int(kibibytes) / 1024
 
 
-def costs(settings, study_id):
-    for name, *options in (("stats", "--json"), ("export", "--out", "data")):
-        rounds = [command_cost(settings, name, "--study", study_id, *options) for _ in range(ROUNDS)]
-        yield name, (min(seconds for seconds, _ in rounds), max(memory for _, memory in rounds))
+def costs(site, settings, study, size):
+    with tempfile.TemporaryDirectory() as folder:
+        audit, trust = Path(folder, "audit"), Path(folder, "trust.json")
+        commands = {
+            "stats": ("--study", study.id, "--json"),
+            "export": ("--study", study.id, "--out", "data"),
+            "verify": (audit, "--trust", trust),
+        }
+        if size in SIZES["verify"]:
+            command_cost(settings, "export", "--study", study.id, "--out", audit, "--verifiable")
+            trust.write_text(json.dumps(site.trust()))
+        for name in (name for name in commands if size in SIZES[name]):
+            rounds = [command_cost(settings, name, *commands[name]) for _ in range(ROUNDS)]
+            yield name, (min(seconds for seconds, _ in rounds), max(memory for _, memory in rounds))
 
 
 def participants_meanwhile(server, actors, study):
@@ -103,21 +116,23 @@ def measure(name, postgres):
     ):
         site.http.timeout = 900
         study, found, stored = Researcher(site).study(), {}, 0
-        for size in SIZES:
+        for size in sorted({size for sizes in SIZES.values() for size in sizes}):
             progress(f"{name}: {size:,} runs")
             fill(settings, study.id, size - stored)
-            found[stored := size] = dict(costs(settings, study.id))
-        assert sum(each["sealed"] for each in study.statistics()["cohorts"]) == stored
+            eventually(lambda: not site.store.read_blocking(has_queue), patience=600)
+            found[stored := size] = dict(costs(site, settings, study, size))
+        assert site.sql("SELECT COUNT(seal) FROM runs") == [(stored,)]
         return found, participants_meanwhile(server, seed_actors(site, 100), study)
 
 
 def cost_row(store, command, found):
-    (bare, _), (small, _), (large, memory) = (found[size][command] for size in SIZES)
+    (bare, _), (small, _), (large, memory) = (found[size][command] for size in SIZES[command])
     ratio, net_ratio = large / small, (large - bare) / (small - bare)
     met = "met" if max(ratio, net_ratio) < 15 and memory < 300 else "**missed**"
     return (
         f"`{command}`, {store}",
-        f"{small:.1f} s, {large:.1f} s",
+        "{1:,} and {2:,}".format(*SIZES[command]),
+        f"{small:.1f}, {large:.1f}",
         f"{ratio:.1f}",
         f"{net_ratio:.1f}",
         f"{memory:.0f}",
@@ -131,12 +146,8 @@ def main():
             name: measure(name, database) for name, database in (("SQLite", None), ("PostgreSQL", postgres))
         }
     print_table(
-        ("command", "10,000 and 100,000 runs", "ratio", "without start-up", "MB", ""),
-        (
-            cost_row(store, command, found)
-            for store, (found, _) in results.items()
-            for command in ("stats", "export")
-        ),
+        ("command", "runs", "seconds", "ratio", "without start-up", "MB", ""),
+        (cost_row(store, command, found) for store, (found, _) in results.items() for command in SIZES),
     )
     print_table(
         ("store", "p99 and longest wait during an export, ms", "afterwards", "p99's ratio"),

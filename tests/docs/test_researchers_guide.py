@@ -1,27 +1,18 @@
 import json
-import os
 import re
-import subprocess
 from pathlib import Path
 
-from beacon_gate.settings import environment_without_settings
-from tests.support.processes import COMMAND, ServerProcess, environment_of
+from tests.support.processes import ServerProcess, shell
 from tests.support.programs import ROOT
 
 
 def test_the_guide_runs_as_written_and_pandas_agrees_with_the_gate(settings_for, tmp_path, monkeypatch):
     blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/researchers.md").read_text(), re.DOTALL)
-    *shell, (language, analysis) = blocks
-    assert ({kind for kind, _ in shell}, language) == ({"sh"}, "python")
+    *steps, (language, analysis) = blocks
+    assert ({kind for kind, _ in steps}, language) == ({"sh"}, "python")
     monkeypatch.chdir(tmp_path)
     with ServerProcess(settings_for("sqlite")) as server:
-        path = f"{Path(COMMAND).parent}{os.pathsep}{os.environ['PATH']}"
-        env = {**environment_without_settings(), **environment_of(server.settings), "PATH": path}
-        script = "".join(text for _, text in shell)
-        done = subprocess.run(
-            ["sh", "-ec", script], env=env, input="", capture_output=True, text=True, timeout=300
-        )
-    assert done.returncode == 0, done.stderr
+        shell("".join(text for _, text in steps), server.settings, tmp_path)
     exec(analysis, found := {})
 
     analyses = json.loads(Path("data/statistics.json").read_text())["analyses"]

@@ -19,6 +19,7 @@ def used(settings_for, database):
         actor.permit(actor.prepare(actor.start()))
         actor.create()
         ok(gate.enroll().delete())
+        gate.catch_up()
         yield gate
 
 
@@ -57,9 +58,15 @@ def test_a_used_store_is_sound(used):
         ("UPDATE deletions SET actor_hash = 'other'", "another actor's"),
         ("DELETE FROM deletions", "0 have receipts"),
         ("UPDATE withdrawals SET total = 2", "2 withdrawals"),
-        ("DELETE FROM runs WHERE run_number = 3", "it was acknowledged, and is gone"),
+        ("DELETE FROM runs WHERE run_number = 3", "leaves whose rows are gone"),
         ("UPDATE signing_keys SET thumbprint = 'other'", "signing key other"),
         ("UPDATE signing_keys SET encrypted_seed = public_key", "it is damaged"),
+        ("DELETE FROM log_leaves WHERE place = 3", "leaf 3 is missing"),
+        ("UPDATE log_leaves SET leaf = REPLACE(leaf, 'default', 'other')", "leaf 0 is missing, or does not"),
+        ("UPDATE log_leaves SET nodes = hash WHERE place = 1", "leaf 1 is missing, or does not"),
+        ("UPDATE log SET size = size - 1", "its size and root"),
+        ("DELETE FROM log", "its size and root"),
+        ("INSERT INTO exclusions SELECT id, 'unlogged', 0 FROM actors", "not as it has them"),
         ("DELETE FROM gate", "lost its one row"),
         ("ALTER TABLE runs DROP COLUMN correct", "the column runs.correct is missing"),
         ("DROP TABLE nonces", "the table nonces is missing"),

@@ -12,6 +12,7 @@ from beacon_gate.protocol.keys import PublicKey
 from beacon_gate.verify import TrustRoot, verify_receipt
 from tests.support.gates import LiveGate
 from tests.support.processes import ServerProcess
+from tests.support.studies import CONSENT, ITEMS_TASK, Researcher
 from tests.support.wire import NEW_RUN, RUNS, WireActor, ok, outcome, site_of
 
 
@@ -22,9 +23,7 @@ def traces_of(actor, *runs):
 
 def files_of(settings):
     # Another process reads them: closing a file here would drop this one's SQLite locks on it.
-    return subprocess.run(
-        ["cat", *settings.data_dir.glob("gate.sqlite3*")], capture_output=True, check=True
-    ).stdout
+    return subprocess.run(["cat", *settings.data_dir.iterdir()], capture_output=True, check=True).stdout
 
 
 def left_in_files(settings, traces):
@@ -77,13 +76,14 @@ def test_deletion_leaves_a_receipt_a_spent_invitation_and_a_count(new_gate):
         "nonces": 8,
     }
     after = gate.everything()
-    assert {name for name in after if after[name] != before[name]} == {
+    assert {name for name in after if after[name] != before[name] and not name.startswith("log")} == {
+        "journal",
         "deletions",
         "withdrawals",
         "invitations",
         "gate",
     }
-    assert after["withdrawals"] == [("default", "test", 1, 0)]
+    assert after["withdrawals"] == [("default", "test", 1, 0, 0)]
     assert outcome(WireActor(gate).challenge(token)) == "invitation_used"
     assert gate.faults() == []
 
@@ -185,3 +185,99 @@ def test_a_purge_that_is_due_is_done_at_the_next_start(sqlite_gate, monkeypatch)
     assert left_in_files(sqlite_gate.settings, traces_of(actor))
     with LiveGate(sqlite_gate.settings):
         assert left_in_files(sqlite_gate.settings, traces_of(actor)) == []
+
+
+def actor_with_everything(gate):
+    """Has a row in every table that can hold one of an actor's, and had another key before."""
+    study = Researcher(gate, "admin").study(task=ITEMS_TASK, consent="May we?", runs_per_participant=2)
+    [invited] = ok(study.post("/roster", rows=[{"label": "leaver", "cohort": "a"}]))["invitations"]
+    lost = gate.enroll(token=invited["invitation_token"])
+    actor = gate.enroll(
+        token=ok(study.post("/actors/rebind", label="leaver"))["invitations"][0]["invitation_token"]
+    )
+    ok(actor.post(CONSENT, {"digest": ok(actor.get(CONSENT))["digest"]}))
+    runs = [study.take(actor), actor.start()]
+    actor.permit(actor.prepare(runs[1]))
+    ok(study.post("/exclusions", label="leaver", reason="a telling reason"))
+    [(participant, label_hash)] = gate.sql(
+        """SELECT participant, label_hash FROM actors JOIN invitations ON invitations.id = invitation_id
+           WHERE actors.id = ?""",
+        actor.id,
+    )
+    salt = ok(actor.get(f"{runs[0]}/events"))["events"][0]["data"]["salt"]
+    traces = [*traces_of(actor, *runs), *traces_of(lost), label_hash]
+    return study, actor, traces + [text.encode() for text in (participant, salt, "a telling reason")]
+
+
+def tables_with(gate, traces):
+    def holds(row):
+        cells = [cell if isinstance(cell, bytes) else str(cell).encode() for cell in row]
+        return any(trace in cell for cell in cells for trace in traces)
+
+    return {name for name, rows in gate.everything().items() if any(map(holds, rows))}
+
+
+# Each says why the table needs no row removed when an actor is erased.
+ABOUT_NOBODY = {
+    "the Gate's own": {"schema_versions", "gate", "signing_keys", "workspaces", "api_keys"},
+    "a study's own": {"plans", "studies", "label_keys"},
+    "counts, hashes and salted commitments": {
+        "withdrawals",
+        "deletions",
+        "journal",
+        "log",
+        "log_queue",
+        "log_leaves",
+    },
+}
+
+
+@pytest.mark.parametrize("by", ["withdrawal", "operator", "retention"])
+def test_an_erasure_reaches_every_table_file_and_cache(new_gate, by):
+    """A new table fails this until it is either filled by `actor_with_everything` or explained above."""
+    gate = new_gate()
+    study, actor, traces = actor_with_everything(gate)
+    assert tables_with(gate, traces) == gate.everything().keys() - set().union(*ABOUT_NOBODY.values())
+    if by == "retention":
+        ok(study.amend(retention_days=0))
+        ok(study.post("/close"))
+        gate.tidy()
+    else:
+        reply = ok(actor.delete() if by == "withdrawal" else study.post("/actors/erase", label="leaver"))
+        assert verify_receipt(reply["receipt"], TrustRoot.parse(gate.trust())).erased["runs"] == 2
+    gate.catch_up()
+    assert (tables_with(gate, traces), left_in_files(gate.settings, traces)) == (set(), [])
+    assert actor.id not in repr([vars(gate.node.sessions), vars(gate.node.actor_rate)])
+    erasures = [leaf for (leaf,) in gate.sql("SELECT leaf FROM log_leaves") if '"erasure"' in leaf]
+    assert [f'"cause":"{by}","cohort":"a"' in leaf for leaf in erasures] == [True] * 7
+    assert gate.faults() == []
+
+
+def test_retention_counts_from_the_close_and_spares_other_studies(new_gate):
+    gate = new_gate()
+    study, bystander = Researcher(gate).study(retention_days=30), gate.enroll()
+    for _ in range(2):
+        study.enroll("a").finish()
+    ok(study.post("/roster", rows=[{"label": "never enrolled", "cohort": "a"}]))
+
+    def actors_after(days):
+        gate.clock.advance(days * 24 * 3600)
+        gate.tidy()
+        return len(gate.sql("SELECT id FROM actors"))
+
+    assert actors_after(100) == 3
+    ok(study.post("/close"))
+    assert (actors_after(29), actors_after(1)) == (3, 1)
+    assert gate.sql("SELECT id FROM actors") == [(bystander.id,)]
+    assert gate.sql("SELECT id FROM invitations WHERE label_hash IS NOT NULL") == []
+    assert "retention erased 2" in study.statistics()["notes"][0]
+
+
+def test_a_key_that_is_used_again_after_withdrawing_is_purged_again(sqlite_gate):
+    actor = sqlite_gate.enroll()
+    ok(actor.delete())
+    assert outcome(actor.renew()) == "key_not_enrolled"
+    assert left_in_files(sqlite_gate.settings, traces_of(actor))
+    sqlite_gate.clock.advance(181)
+    sqlite_gate.tidy()
+    assert left_in_files(sqlite_gate.settings, traces_of(actor)) == []

@@ -104,4 +104,6 @@ def test_openapi_is_valid_and_describes_real_replies(gate, actor):
         if "get" in operations:
             response = actor.get(path.format(**names))
             described = operations["get"]["responses"][str(response.status_code)]
-            assert conforms(response.json(), described), json.dumps(described)
+            assert conforms(
+                response.json() if "json" in response.headers["content-type"] else response.text, described
+            ), json.dumps(described)

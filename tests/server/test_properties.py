@@ -158,7 +158,7 @@ def test_no_body_or_path_produces_a_fault(gate, route):
     ids=lambda each: each.name,
 )
 def test_no_researchers_body_produces_a_fault(gate, operation):
-    study = Researcher(gate).study()
+    study = Researcher(gate, "owner").study()
     text = st.text(max_size=6) | st.sampled_from(["\0", "\ud800", "a"])
     fields = st.fixed_dictionaries({}, optional=dict.fromkeys(operation.fields.model_fields, JSON | text))
     row = st.fixed_dictionaries({"label": text}, optional={"cohort": text, "public_key": text})

@@ -9,7 +9,7 @@ import pytest
 from beacon_gate.identity.api_keys import create_workspace, revoke_api_key
 from beacon_gate.ops.research import OPERATIONS
 from beacon_gate.protocol.limits import RESEARCH_BODY_BYTES
-from tests.support.studies import STUDIES, Researcher, design
+from tests.support.studies import ITEMS_TASK, STUDIES, Researcher, design
 from tests.support.wire import ok, outcome
 
 AGGREGATES = {"list_studies", "show_study", "read_statistics", "read_report", "export_aggregates"}
@@ -49,6 +49,13 @@ def test_a_viewer_sees_aggregates_only(gate, study):
     assert not any(
         text in statistics.text + seen.get().text for text in ("act_", "inv_", "par_", actor.thumbprint)
     )
+
+
+def test_erasing_and_verifiable_exports_need_an_admin(gate, study):
+    guarded = [OPERATIONS["erase_actor"], OPERATIONS["export_verifiable"]]
+    assert every_outcome(study.researcher, study, guarded) == {"forbidden"}
+    refused = Researcher(gate, "admin").study(task=ITEMS_TASK).post("/verifiable-exports")
+    assert (outcome(refused), "answer keys" in refused.text) == ("conflict", True)
 
 
 def test_the_report_and_the_exports_are_served_as_files(gate):

@@ -16,7 +16,14 @@ def test_both_databases_have_the_same_schema(settings_for):
     schemas = []
     for database in ("sqlite", "postgres"):
         with closing(open_store(settings_for(database), create=True)) as store:
-            schemas.append(store.read_blocking(dump))
+            tables = store.read_blocking(dump)
+        random_from_the_start = ("log", "journal")
+        schemas.append(
+            {
+                table: len(rows) if table.name in random_from_the_start else rows
+                for table, rows in tables.items()
+            }
+        )
     assert schemas[0] == schemas[1]
 
 

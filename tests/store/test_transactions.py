@@ -93,7 +93,7 @@ def test_sqlite_writes_that_arrive_together_share_a_commit(settings_for):
 def test_when_a_shared_commit_fails_no_write_in_it_is_acknowledged(settings_for):
     def spoil_the_commit(tx):
         tx.execute("PRAGMA defer_foreign_keys = ON")
-        tx.execute("INSERT INTO withdrawals VALUES ('no such study', 'cohort', 1)")
+        tx.execute("INSERT INTO withdrawals (study_id, cohort, total) VALUES ('no such study', 'cohort', 1)")
 
     with with_numbers(open_store(settings_for("sqlite"), create=True)) as store:
         assert all(isinstance(each, sqlite3.Error) for each in together(store, [insert(1), spoil_the_commit]))

@@ -35,7 +35,7 @@ def test_neither_the_key_nor_the_score_reaches_a_participant_until_the_close(gat
 
     ok(study.post("/close"))
     after = ok(actor.get(f"{run}/evidence"))
-    assert after == {**before, "opening": after["opening"]}
+    assert (after["seal"], after["events"]) == (before["seal"], before["events"])
     assert after["opening"]["key"] == {item["id"]: item["answer"] for item in ITEMS}
     assert verify_run(after, trust).checks == {"sum": False, "pick": True, "set": True, "order": False}
     assert "got the sum wrong" in everything_readable(actor, run)

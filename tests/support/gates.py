@@ -59,3 +59,6 @@ class LiveGate(Site):
 
     def tidy(self):
         asyncio.run_coroutine_threadsafe(self.node.housekeeper.tidy(), self._loop).result()
+
+    def catch_up(self):
+        asyncio.run_coroutine_threadsafe(self.node.logkeeper.catch_up(), self._loop).result()

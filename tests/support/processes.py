@@ -62,6 +62,17 @@ def beacon_gate(*arguments, settings=None, env=None, stdin="", cwd=None):
     return done
 
 
+def shell(script, settings, cwd):
+    """Commands from the docs, as typed beside an installed `beacon-gate`."""
+    path = f"{Path(COMMAND).parent}{os.pathsep}{os.environ['PATH']}"
+    env = {**environment_without_settings(), **environment_of(settings), "PATH": path}
+    done = subprocess.run(
+        ["sh", "-ec", script], env=env, cwd=cwd, input="", capture_output=True, text=True, timeout=300
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
 class ServerProcess:
     """`beacon-gate serve`, in a process group of its own so that its workers go when it does."""
 

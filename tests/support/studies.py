@@ -87,8 +87,8 @@ class StudyOf:
     def analyse(self, name, **fields):
         """In this process, which is quicker than the one that the server would start."""
         site, operation = self.researcher.site, OPERATIONS[name]
-        desk = Desk(site.origin, site.clock(), lambda: site.secrets, None, self.id)
-        return operation.perform_blocking(site.store, desk, operation.fields(**fields))
+        desk = Desk(site.store, None, lambda: site.secrets, site.origin, site.clock(), None, self.id)
+        return operation.perform_blocking(desk, operation.fields(**fields))
 
     def statistics(self):
         return json.loads(self.analyse("read_statistics"))

@@ -13,6 +13,7 @@ import httpx2
 from nacl.signing import SigningKey
 
 from beacon_gate.identity.invitations import create_invitation
+from beacon_gate.ledger.log import extend_tree
 from beacon_gate.ops.check import check_store
 from beacon_gate.ops.gate import open_store, system_clock
 from beacon_gate.protocol.limits import INVITATION_LIFE
@@ -120,6 +121,8 @@ class Site:
         def dump(tx):
             return {table.name: tx.all(f"SELECT * FROM {table.name}") for table in tx.tables()}
 
+        while self.store.write_blocking(extend_tree):  # Or else the server might, between two readings.
+            pass
         return self.store.read_blocking(dump)
 
     def faults(self):

@@ -16,7 +16,7 @@ def issuer(settings_for):
     with LiveGate(settings_for("sqlite")) as gate:
         actor = gate.enroll()
         served = ok(actor.get(f"{actor.finish(correct=False)}/evidence"))
-        return served, TrustRoot.parse(gate.trust()), gate.node.gate.signer
+        return served, TrustRoot.parse(gate.trust()), gate.store.read_blocking(gate.node.gate.keyring.signer)
 
 
 @pytest.fixture

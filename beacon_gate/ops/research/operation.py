@@ -7,7 +7,9 @@ from typing import Any, get_type_hints
 
 from pydantic_core import to_json
 
-from beacon_gate.ledger.keyring import load_signer
+from beacon_gate.identity.api_keys import Role
+from beacon_gate.ledger.journal import Journal
+from beacon_gate.ledger.keyring import ensure_signing_key
 from beacon_gate.ledger.secrets_key import SecretsKey
 from beacon_gate.protocol.fields import Fields
 from beacon_gate.protocol.instant import Instant
@@ -31,9 +33,11 @@ class Effect(Enum):
 class Desk:
     """Who is asking, about what, and when. A `workspace` of None is the operator's view of them all."""
 
+    store: Store
+    journal: Journal
+    secrets: Callable[[], SecretsKey]
     origin: str
     now: Instant
-    secrets: Callable[[], SecretsKey]
     workspace: str | None = None
     study_id: str = ""
 
@@ -44,7 +48,7 @@ class Operation:
     path: str
     effect: Effect
     status: int
-    for_viewers: bool
+    role: Role
     media_type: str
     function: Callable[..., Any]
     fields: type[Fields]
@@ -62,8 +66,8 @@ class Operation:
         reply = self.function(tx, desk, request)
         return reply if isinstance(reply, bytes) else to_json(reply)
 
-    def perform_blocking(self, store: Store, desk: Desk, request: Fields) -> bytes:
-        transact = store.write_blocking if self.effect is Effect.WRITE else store.read_blocking
+    def perform_blocking(self, desk: Desk, request: Fields) -> bytes:
+        transact = desk.store.write_blocking if self.effect is Effect.WRITE else desk.store.read_blocking
         return transact(lambda tx: self.perform(desk, request, tx))
 
 
@@ -73,12 +77,12 @@ def operation(
     effect: Effect,
     *,
     status: int = 200,
-    for_viewers: bool = False,
+    role: Role = "developer",
     media_type: str = JSON,
 ) -> Callable[[Callable[[Tx, Desk, Any], object]], Operation]:
     def describe(function: Callable[[Tx, Desk, Any], object]) -> Operation:
         *_, fields, reply = get_type_hints(function).values()
-        return Operation(method, path, effect, status, for_viewers, media_type, function, fields, reply)
+        return Operation(method, path, effect, status, role, media_type, function, fields, reply)
 
     return describe
 
@@ -96,7 +100,7 @@ def named_study(tx: Tx, desk: Desk, study_id: str | None = None) -> Study:
 def key_to_write_with(tx: Tx, desk: Desk) -> SecretsKey:
     """The signing key is the store's witness of its secrets key, so nothing is written under another."""
     secrets = desk.secrets()
-    load_signer(tx, secrets, desk.now)
+    ensure_signing_key(tx, secrets, desk.now)
     return secrets
 
 

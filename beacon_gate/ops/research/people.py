@@ -1,4 +1,4 @@
-"""One person at a time: inviting, revoking, reissuing, rebinding and excluding."""
+"""One person at a time: inviting, revoking, reissuing, rebinding, excluding and erasing."""
 
 from typing import Annotated
 
@@ -7,9 +7,14 @@ from typing_extensions import TypedDict
 
 from beacon_gate.identity import actors, invitations
 from beacon_gate.identity.labels import label_hasher
+from beacon_gate.ledger.journal import hashed
+from beacon_gate.ledger.keyring import Keyring
+from beacon_gate.ledger.log import queue_leaf
+from beacon_gate.ops import erasure
 from beacon_gate.ops.research.operation import STUDY, Desk, Effect, conflict, named_study, operation
 from beacon_gate.protocol.fields import Fields, Text
 from beacon_gate.protocol.keys import PublicKey
+from beacon_gate.protocol.leaves import exclusion_leaf
 from beacon_gate.protocol.limits import DAY, INVITATION_LIFE
 from beacon_gate.protocol.refusals import Code, Refusal, invalid_field
 from beacon_gate.store.interface import Tx
@@ -93,6 +98,7 @@ def revoke_invitation(tx: Tx, desk: Desk, person: Person) -> Affected:
     invitation_id = _place_of(tx, desk, person)
     if not invitations.revoke_invitation(tx, invitation_id):
         raise conflict("The invitation has been spent. To stop its holder, use `beacon-gate actor revoke`.")
+    desk.journal.record(tx, "invitation_revocation", desk.now, invitation_hash=hashed(invitation_id))
     return {"invitation_id": invitation_id, "actor_id": None}
 
 
@@ -116,6 +122,7 @@ def revoke_actor(tx: Tx, desk: Desk, person: Person) -> Affected:
     actor = _lock_actor(tx, desk, person)
     actors.revoke_actor(tx, actor, desk.now)
     invitations.revoke_invitation(tx, actor.invitation_id)  # Any token for a rebinding.
+    desk.journal.record(tx, "revocation", desk.now, **actors.journal_hashes(actor))
     return {"invitation_id": actor.invitation_id, "actor_id": actor.id}
 
 
@@ -127,6 +134,7 @@ def rebind_actor(tx: Tx, desk: Desk, asked: NewToken) -> Invitations:
     expires_at = desk.now.seconds + asked.days * DAY
     invitation = invitations.replace_token(tx, actor.invitation_id, expires_at, asked.key, rebinding=True)
     assert invitation is not None
+    desk.journal.record(tx, "revocation", desk.now, **actors.journal_hashes(actor))
     return {"invitations": [issued(desk, invitation)]}
 
 
@@ -134,16 +142,21 @@ def rebind_actor(tx: Tx, desk: Desk, asked: NewToken) -> Invitations:
 def exclude_actor(tx: Tx, desk: Desk, asked: NewExclusion) -> Affected:
     """Set a participant aside, for good. Results then appear both with and without them."""
     actor = _lock_actor(tx, desk, asked)
-    [(reason,)] = tx.all(
-        """INSERT INTO exclusions (actor_id, reason, excluded_at) VALUES (?, ?, ?)
-           ON CONFLICT (actor_id) DO UPDATE SET reason = exclusions.reason RETURNING reason""",
-        actor.id,
-        asked.reason,
-        desk.now.seconds,
-    )
-    if reason != asked.reason:
-        raise conflict(f"The participant is excluded already, and the record stands: {reason}")
+    if earlier := tx.one("SELECT reason FROM exclusions WHERE actor_id = ?", actor.id):
+        if earlier[0] != asked.reason:
+            raise conflict(f"The participant is excluded already, and the record stands: {earlier[0]}")
+    else:
+        insert = "INSERT INTO exclusions (actor_id, reason, excluded_at) VALUES (?, ?, ?)"
+        tx.execute(insert, actor.id, asked.reason, desk.now.seconds)
+        queue_leaf(tx, exclusion_leaf(actor.study_id, actor.participant, asked.reason))
     return {"invitation_id": actor.invitation_id, "actor_id": actor.id}
+
+
+@operation("POST", f"{STUDY}/actors/erase", Effect.WRITE, role="admin")
+def erase_actor(tx: Tx, desk: Desk, person: Person) -> erasure.Deletion:
+    """Delete everything about an actor who cannot withdraw by key, and get the signed receipt."""
+    actor, signer = _lock_actor(tx, desk, person), Keyring(desk.secrets()).signer(tx)
+    return erasure.erase_actor(tx, actor, "operator", signer, desk.journal, desk.now)
 
 
 def study_to_join(tx: Tx, desk: Desk) -> Study:
@@ -169,8 +182,10 @@ def _place_of(tx: Tx, desk: Desk, person: Person) -> str:
     study = named_study(tx, desk)
     match person.label, person.invitation_id, person.actor_id:
         case str(label), None, None:
-            hashed = label_hasher(tx, study.id, desk.secrets)(label)
-            row = tx.one("SELECT id FROM invitations WHERE study_id = ? AND label_hash = ?", study.id, hashed)
+            label_hash = label_hasher(tx, study.id, desk.secrets)(label)
+            row = tx.one(
+                "SELECT id FROM invitations WHERE study_id = ? AND label_hash = ?", study.id, label_hash
+            )
         case None, str(given), None:
             row = tx.one("SELECT id FROM invitations WHERE study_id = ? AND id = ?", study.id, given)
         case None, None, str(given):
@@ -189,4 +204,12 @@ def _lock_actor(tx: Tx, desk: Desk, person: Person) -> actors.Actor:
     raise conflict("No actor holds this invitation: it is unspent, or its actor withdrew.")
 
 
-OPERATIONS = (invite, revoke_invitation, reissue_invitation, revoke_actor, rebind_actor, exclude_actor)
+OPERATIONS = (
+    invite,
+    revoke_invitation,
+    reissue_invitation,
+    revoke_actor,
+    rebind_actor,
+    exclude_actor,
+    erase_actor,
+)

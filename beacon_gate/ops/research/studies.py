@@ -4,6 +4,7 @@ from typing_extensions import TypedDict
 
 from beacon_gate.identity.api_keys import DEFAULT_WORKSPACE, require_workspace
 from beacon_gate.identity.invitations import UNASSIGNED
+from beacon_gate.ledger.log import queue_leaf
 from beacon_gate.ops.research.operation import (
     STUDIES,
     STUDY,
@@ -17,15 +18,31 @@ from beacon_gate.ops.research.operation import (
 from beacon_gate.protocol.consent import consent_digest
 from beacon_gate.protocol.encoding import new_salt
 from beacon_gate.protocol.fields import Fields, NoFields
+from beacon_gate.protocol.leaves import plan_leaf
 from beacon_gate.protocol.refusals import invalid_field
 from beacon_gate.protocol.strict_json import JsonObject
+from beacon_gate.scoring.frame import versions_of
 from beacon_gate.scoring.results import Version
 from beacon_gate.store.interface import Tx
 from beacon_gate.study.design import Design, Line
 from beacon_gate.study.design_rules import design_faults
-from beacon_gate.study.observations import describe_version
-from beacon_gate.study.plans import every_version, load_secrets, save_plan, split_secrets, stored_plan
-from beacon_gate.study.studies import Study, StudyStatus, find_study, get_study, study_ids
+from beacon_gate.study.plans import (
+    every_version,
+    load_secrets,
+    save_plan,
+    split_secrets,
+    stored_plan,
+    stored_versions,
+)
+from beacon_gate.study.studies import (
+    Study,
+    StudyStatus,
+    close_for_good,
+    find_study,
+    freeze,
+    get_study,
+    study_ids,
+)
 
 MOST_VERSIONS = 30
 
@@ -57,7 +74,7 @@ class Amendment(Fields):
     reason: Line
 
 
-@operation("GET", STUDIES, Effect.READ, for_viewers=True)
+@operation("GET", STUDIES, Effect.READ, role="viewer")
 def list_studies(tx: Tx, desk: Desk, _: NoFields) -> StudyList:
     """List the workspace's studies."""
     return {"studies": [_summary(get_study(tx, study_id)) for study_id in study_ids(tx, desk.workspace)]}
@@ -96,7 +113,7 @@ def create_study(tx: Tx, desk: Desk, design: Design) -> StudySummary:
     return replaced
 
 
-@operation("GET", STUDY, Effect.READ, for_viewers=True)
+@operation("GET", STUDY, Effect.READ, role="viewer")
 def show_study(tx: Tx, desk: Desk, _: NoFields) -> StudyDetail:
     """Read a study's current plan and its versions."""
     study = named_study(tx, desk)
@@ -104,7 +121,7 @@ def show_study(tx: Tx, desk: Desk, _: NoFields) -> StudyDetail:
     return {
         **_summary(study),
         "consent_digest": consent and consent_digest(consent),
-        "versions": [describe_version(study, plan) for plan in every_version(tx, study.plan)],
+        "versions": versions_of(stored_versions(tx, study.plan), study.created_at),
         "plan": stored["plan"],
         "salt": stored["salt"],
     }
@@ -118,7 +135,9 @@ def open_study(tx: Tx, desk: Desk, _: NoFields) -> StudySummary:
         raise conflict(
             "Closing is final, because it releases the answer keys. Create a study with another id."
         )
-    return _move(tx, study, "open")
+    if study.status == "draft":
+        freeze(tx, study)
+    return _summary(get_study(tx, study.id))
 
 
 @operation("POST", f"{STUDY}/close", Effect.WRITE)
@@ -127,7 +146,10 @@ def close_study(tx: Tx, desk: Desk, _: NoFields) -> StudySummary:
     study = named_study(tx, desk)
     if study.plan.is_built_in:
         raise conflict("The built-in study is always open. Revoke its invitations or actors instead.")
-    return _move(tx, study, "closed")
+    if study.status != "closed":
+        close_for_good(tx, study, desk.now)
+        desk.journal.record(tx, "closure", desk.now, plan_digest=every_version(tx, study.plan)[0].digest)
+    return _summary(study._replace(status="closed"))
 
 
 @operation("POST", f"{STUDY}/amendments", Effect.WRITE, status=201)
@@ -154,6 +176,7 @@ def amend_study(tx: Tx, desk: Desk, amendment: Amendment) -> StudySummary:
         raise conflict(f"A study has at most {MOST_VERSIONS} versions. Create another.")
     _check_invited_cohorts(tx, design)
     digest = save_plan(tx, public, secrets, key, desk.now, amends=plan, reason=amendment.reason)
+    queue_leaf(tx, plan_leaf(study.id, digest))
     return _adopt(tx, study.id, digest)
 
 
@@ -188,11 +211,6 @@ def _check_invited_cohorts(tx: Tx, design: Design) -> None:
 def _adopt(tx: Tx, study_id: str, digest: str) -> StudySummary:
     tx.execute("UPDATE studies SET plan_digest = ? WHERE id = ?", digest, study_id)
     return _summary(get_study(tx, study_id))
-
-
-def _move(tx: Tx, study: Study, status: StudyStatus) -> StudySummary:
-    tx.execute("UPDATE studies SET status = ? WHERE id = ?", status, study.id)
-    return _summary(study._replace(status=status))
 
 
 def _summary(study: Study) -> StudySummary:

@@ -1,13 +1,14 @@
 """Every route of the Gate. A handler calls one operation and renders its result."""
 
 from beacon_gate.server import research
-from beacon_gate.server.routes import actors, consent, enrollment, public, runs
+from beacon_gate.server.routes import actors, consent, enrollment, log, public, runs
 
 API_ROUTES = (
     *runs.ROUTES,
     *enrollment.ROUTES,
     *consent.ROUTES,
     *actors.ROUTES,
+    *log.ROUTES,
     *public.ROUTES,
     *research.ROUTES,
 )

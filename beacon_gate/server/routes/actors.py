@@ -1,11 +1,7 @@
 """An actor's own data: reading it, exporting it, and having it deleted."""
 
-from typing import Literal
-
-from typing_extensions import TypedDict
-
 from beacon_gate.identity.actors import Actor
-from beacon_gate.ops.erasure import erase_actor, find_receipt
+from beacon_gate.ops.erasure import Deletion, erase_actor, find_receipt
 from beacon_gate.ops.export import ActorExport, ActorSummary, export_actor, summarise_actor
 from beacon_gate.protocol.fields import NoFields
 from beacon_gate.protocol.refusals import Code, Refusal
@@ -14,11 +10,6 @@ from beacon_gate.server.node import Node
 from beacon_gate.server.routing import Access, Call, signed, unsigned
 
 _ACTOR = "/v1/gate/actors/{actor_id}"
-
-
-class Deletion(TypedDict):
-    status: Literal["deleted"]
-    receipt: str
 
 
 @signed("GET", _ACTOR, Code.NOT_FOUND, serves_revoked=True)
@@ -38,10 +29,8 @@ def read_export(call: Call, _: NoFields) -> ActorExport:
 )
 def delete_actor(call: Call, _: NoFields) -> Deletion:
     """Delete everything that is stored about you, and get a signed receipt."""
-    return {
-        "status": "deleted",
-        "receipt": erase_actor(call.tx, _own_actor(call), call.gate.signer, call.now),
-    }
+    signer = call.gate.keyring.signer(call.tx)
+    return erase_actor(call.tx, _own_actor(call), "withdrawal", signer, call.gate.journal, call.now)
 
 
 @unsigned("GET", "/v1/gate/deletions/{actor_hash}", Code.NOT_FOUND)

@@ -64,7 +64,7 @@ async def enroll(node: Node, _: Request, body: EnrollmentProof) -> Session:
     gate = node.gate
     opened = await gate.store.write(
         lambda tx: enrollment.enroll(
-            tx, body.invitation_token, body.challenge_id, body.proof, gate.secrets, gate.clock()
+            tx, gate, body.invitation_token, body.challenge_id, body.proof, gate.clock()
         )
     )
     return _session(opened)

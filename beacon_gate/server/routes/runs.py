@@ -5,8 +5,10 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from beacon_gate.ledger.log import prove_inclusion
 from beacon_gate.protocol.events import Event
 from beacon_gate.protocol.fields import Fields, NoFields, Text
+from beacon_gate.protocol.leaves import seal_leaf
 from beacon_gate.protocol.limits import EVENTS_PER_PAGE
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.protocol.strict_json import SAFE_INTEGER
@@ -176,7 +178,8 @@ def _check_submission(call: Call, body: Submission) -> None:
 def submit_answers(call: Call, body: Submission) -> RunState:
     """Submit the answers, which seals the run."""
     gate, run_id, as_sent = call.gate, call.params["run_id"], body.model_dump(exclude_unset=True)
-    run = sealing.submit_answers(call.tx, call.actor, run_id, as_sent, gate.signer, gate.secrets, call.now)
+    signer = gate.keyring.signer(call.tx)
+    run = sealing.submit_answers(call.tx, call.actor, run_id, as_sent, signer, gate.secrets, call.now)
     return _run_state(call, run)
 
 
@@ -199,9 +202,13 @@ def read_evidence(call: Call, _: NoFields) -> sealing.Evidence:
     """Read a sealed run's evidence, which verifies offline."""
     run = _owned_run(call)
     opening = sealing.released_opening(call.tx, call.actor, run, call.gate.secrets)
-    return sealing.as_evidence(
-        sealing.sealed_assessment(run, call.now), read_events(call.tx, run.id), opening
-    )
+    sealed = sealing.sealed_assessment(run, call.now)
+    evidence = sealing.as_evidence(sealed, read_events(call.tx, run.id), opening)
+    if inclusion := prove_inclusion(
+        call.tx, seal_leaf(call.actor.study_id, sealed["seal"]), call.gate.keyring
+    ):
+        evidence["inclusion"] = inclusion
+    return evidence
 
 
 def _owned_run(call: Call) -> runs.Run:

@@ -17,7 +17,9 @@ from beacon_gate.store.threads import Threads
 
 
 class SqliteStore:
-    def __init__(self, path: Path, *, create: bool, on_commit: CommitObserver = unobserved) -> None:
+    def __init__(
+        self, path: Path, *, create: bool, version: int | None = None, on_commit: CommitObserver = unobserved
+    ) -> None:
         self._path = path.absolute()
         with _folder_lock(self._path.parent), translated_errors():
             if not path.exists():
@@ -25,7 +27,7 @@ class SqliteStore:
             self.read_blocking(partial(usable_version, create=create))  # Before anything is written.
             with closing(connect(self._path, patience=LOCK_PATIENCE)) as db:
                 db.execute("PRAGMA journal_mode = WAL")
-            migrate(self)
+            migrate(self, version=version)
             self._writes = SharedCommits(connect(self._path, patience=0), on_commit)
             self._reader = connect(self._path, patience=0)
         self._long_reads = Threads(2, "read")

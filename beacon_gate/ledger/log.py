@@ -1,0 +1,148 @@
+"""The transparency log. A leaf is queued with its cause, and joins the tree later, under one lock."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+from typing_extensions import TypedDict
+
+from beacon_gate.ledger.keyring import Keyring
+from beacon_gate.protocol import merkle
+from beacon_gate.protocol.checkpoint import Checkpoint
+from beacon_gate.protocol.encoding import b64url
+from beacon_gate.protocol.leaves import hash_of
+from beacon_gate.protocol.merkle import HASH_BYTES, Frontier, Span
+from beacon_gate.store.interface import Store, Tx, Unavailable
+
+BATCH = 500
+
+
+class Inclusion(TypedDict):
+    checkpoint: str
+    index: int
+    proof: list[str]
+
+
+def begin_log(tx: Tx) -> None:
+    """Under an origin that no other log has had."""
+    origin = f"beacon-gate/{os.urandom(16).hex()}"
+    tx.execute("INSERT INTO log (id, origin, size, root) VALUES ('log', ?, 0, ?)", origin, merkle.EMPTY_ROOT)
+
+
+def queue_leaf(tx: Tx, leaf: str) -> None:
+    """The time only orders the queue, and is gone once the leaf is in the tree."""
+    tx.execute(
+        "INSERT INTO log_queue (id, leaf) VALUES (?, ?)", f"{time.time_ns():016x}{os.urandom(6).hex()}", leaf
+    )
+
+
+def has_queue(tx: Tx) -> bool:
+    return tx.one("SELECT 1 FROM log_queue LIMIT 1") is not None
+
+
+def extend_tree(tx: Tx) -> bool:
+    """Move the oldest queued leaves into the tree, and say whether more may be left."""
+    tx.lock("log", "log")
+    return _take(tx, tx.all("SELECT id, leaf FROM log_queue ORDER BY id LIMIT ?", BATCH)) == BATCH
+
+
+def pin_snapshot(store: Store, snapshot: Tx) -> tuple[Checkpoint, list[str]]:
+    """Begin `snapshot`, which must have read nothing yet, so that one checkpoint covers exactly what it sees.
+
+    It begins under the log's lock, and whatever it sees queued joins the tree first. Returns that
+    checkpoint, and those last leaves, which the snapshot's own tree lacks.
+    """
+
+    def pin(tx: Tx) -> tuple[Checkpoint, list[str]]:
+        tx.lock("log", "log")
+        if read_checkpoint(tx) != read_checkpoint(snapshot):
+            raise Unavailable("The log moved on while an export began. Try again.")
+        queued = snapshot.all("SELECT id, leaf FROM log_queue ORDER BY id")
+        _take(tx, queued)
+        return read_checkpoint(tx), [leaf for _, leaf in queued]
+
+    while store.write_blocking(extend_tree):
+        pass
+    return store.write_blocking(pin)
+
+
+def copy_leaves(source: Tx, target: Tx) -> None:
+    """Add those that `target` lacks, in order. It keeps its own origin, so none has two histories."""
+    while extend_tree(target):
+        pass
+    known = {hashed for (hashed,) in target.stream("SELECT hash FROM log_leaves")}
+    missing = (leaf for leaf in every_leaf(source) if hash_of(leaf) not in known)
+    while batch := list(dict.fromkeys(islice(missing, BATCH))):
+        _append(target, batch)
+        known.update(map(hash_of, batch))
+
+
+def tree_leaves(tx: Tx) -> Iterator[str]:
+    return (leaf for (leaf,) in tx.stream("SELECT leaf FROM log_leaves ORDER BY place"))
+
+
+def every_leaf(tx: Tx) -> Iterator[str]:
+    yield from tree_leaves(tx)
+    yield from (leaf for (leaf,) in tx.stream("SELECT leaf FROM log_queue ORDER BY id"))
+
+
+def read_checkpoint(tx: Tx) -> Checkpoint:
+    [row] = tx.all("SELECT origin, size, root FROM log")
+    return Checkpoint(*row)
+
+
+def find_leaf(tx: Tx, hashed: bytes) -> int | None:
+    [(place,)] = tx.all("SELECT MIN(place) FROM log_leaves WHERE hash = ?", hashed)
+    return None if place is None else int(place)
+
+
+def prove(tx: Tx, spans: Iterable[Span]) -> list[str]:
+    return [b64url(merkle.joined(_subtrees(tx, *span))) for span in spans]
+
+
+def prove_inclusion(tx: Tx, leaf: str, keyring: Keyring) -> Inclusion | None:
+    """None while the leaf is still queued."""
+    if (index := find_leaf(tx, hash_of(leaf))) is None:
+        return None
+    checkpoint = read_checkpoint(tx)  # Second, so that it covers the leaf even as the tree grows.
+    proof = prove(tx, merkle.inclusion_spans(index, checkpoint.size))
+    return {"checkpoint": checkpoint.signed(keyring.live_keys(tx)), "index": index, "proof": proof}
+
+
+def tree_faults(tx: Tx) -> Iterator[str]:
+    tree = Frontier()
+    for place, leaf, hashed, nodes in tx.stream(
+        "SELECT place, leaf, hash, nodes FROM log_leaves ORDER BY place"
+    ):
+        if (place, hashed, nodes) != (tree.size, right := hash_of(str(leaf)), b"".join(tree.add(right))):
+            yield f"log: leaf {tree.size - 1} is missing, or does not match its hashes"
+            return
+    if tx.all("SELECT size, root FROM log") != [(tree.size, tree.root)]:
+        yield "log: its leaves do not give its size and root"
+
+
+def _take(tx: Tx, queued: Sequence[tuple[str, ...]]) -> int:
+    for queue_id, _ in queued:
+        tx.execute("DELETE FROM log_queue WHERE id = ?", queue_id)
+    _append(tx, [leaf for _, leaf in queued])
+    return len(queued)
+
+
+def _append(tx: Tx, leaves: Sequence[str]) -> None:
+    size = read_checkpoint(tx).size
+    tree = Frontier(size, _subtrees(tx, 0, size))
+    for leaf in leaves:
+        place, hashed = tree.size, hash_of(leaf)
+        insert = "INSERT INTO log_leaves (place, leaf, hash, nodes) VALUES (?, ?, ?, ?)"
+        tx.execute(insert, place, leaf, hashed, b"".join(tree.add(hashed)))
+    tx.execute("UPDATE log SET size = ?, root = ?", tree.size, tree.root)
+
+
+def _subtrees(tx: Tx, start: int, end: int) -> list[bytes]:
+    hashes = []
+    for first, after in merkle.perfect_spans(start, end):
+        [(hashed, nodes)] = tx.all("SELECT hash, nodes FROM log_leaves WHERE place = ?", after - 1)
+        offset = ((after - first).bit_length() - 1) * HASH_BYTES
+        hashes.append((hashed + nodes)[offset : offset + HASH_BYTES])
+    return hashes

@@ -1,0 +1,113 @@
+"""From a backup to a store that can serve, in which nothing that was erased or spent since works again."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from beacon_gate.errors import BeaconGateError
+from beacon_gate.ledger.journal import Journal, read_entries, stored_lines
+from beacon_gate.ledger.keyring import ensure_signing_key
+from beacon_gate.ledger.log import read_checkpoint
+from beacon_gate.ops.backup.dump import unpacked
+from beacon_gate.ops.backup.envelope import BackupKey
+from beacon_gate.ops.check import Findings, check_store
+from beacon_gate.ops.gate import known_secrets_key, open_store, secrets_key, system_clock
+from beacon_gate.ops.replay import replay_journal
+from beacon_gate.ops.transfer import copy_tables
+from beacon_gate.protocol.instant import Instant
+from beacon_gate.protocol.strict_json import JsonObject
+from beacon_gate.settings import SECRETS_KEY_RECIPE, Settings, SettingsError
+from beacon_gate.store.interface import StoreError, Tx
+
+
+class Restored(NamedTuple):
+    """`invitations` counts each study's void tokens. `revoked_actors` are the journal's doing."""
+
+    backed_up_at: int
+    findings: Findings
+    replayed: Counter[str]
+    invitations: dict[str, int]
+    api_keys: list[str]
+    revoked_actors: list[tuple[str, str]]
+    log_origin: str
+
+
+def restore_backup(settings: Settings, path: Path, journal: Path | None) -> Restored:
+    """All the work is done on a scratch store, so the target is not touched until the result is known."""
+    entries, now = list(read_entries(journal)) if journal else [], system_clock()
+    if settings.database_url and not settings.secrets_key:
+        raise SettingsError(f"With PostgreSQL, set BEACON_GATE_SECRETS_KEY. {SECRETS_KEY_RECIPE}")
+    with unpacked(path, BackupKey(settings)) as (scratch, backed_up_at, own_secrets):
+        if (secrets := own_secrets or known_secrets_key(settings)) is None:
+            raise SettingsError(
+                "The backup has no secrets key. Set BEACON_GATE_SECRETS_KEY to the one of its time."
+            )
+
+        def prepare(tx: Tx) -> Restored:
+            ensure_signing_key(tx, secrets, now)
+            if journal:
+                _check_journal(tx, journal, entries)
+            revoked_before = _revoked_actors(tx)
+            replayed = replay_journal(tx, entries, secrets, now)
+            revoked = sorted(_revoked_actors(tx) - revoked_before)
+            invitations, api_keys = _void_what_may_be_spent(tx, now)
+            return Restored(
+                backed_up_at, check_store(tx, secrets), replayed, invitations, api_keys, revoked, ""
+            )
+
+        restored = scratch.write_blocking(prepare)
+        with closing(open_store(settings, create=True)) as target:
+            target.read_blocking(_require_empty)
+            target_secrets = secrets_key(settings, target)
+
+            def fill(tx: Tx) -> None:
+                tx.lock_store()
+                _require_empty(tx)
+                scratch.read_blocking(lambda source: copy_tables(source, secrets, tx, target_secrets))
+                Journal(settings.data_dir).copy([line for _, line in stored_lines(tx, after=0)])
+
+            target.write_blocking(fill)
+            return restored._replace(log_origin=target.read_blocking(read_checkpoint).origin)
+
+
+def _check_journal(tx: Tx, path: Path, entries: Sequence[JsonObject]) -> None:
+    """Each store's journal has a first line of its own, so even one with no erasure tells its Gate."""
+    given = {entry["id"] for entry in entries}
+    if missing := sum(entry_id not in given for (entry_id,) in tx.stream("SELECT id FROM journal")):
+        raise BeaconGateError(
+            f"{path} lacks {missing:,} of the lines that the backup knows, so it is older, or is "
+            "another Gate's. Give the latest erasures.jsonl from a node's data folder."
+        )
+
+
+def _revoked_actors(tx: Tx) -> set[tuple[str, str]]:
+    return {
+        (row[0], row[1]) for row in tx.all("SELECT study_id, id FROM actors WHERE revoked_at IS NOT NULL")
+    }
+
+
+def _void_what_may_be_spent(tx: Tx, now: Instant) -> tuple[dict[str, int], list[str]]:
+    """Tokens are made to expire, so that `roster import --reissue` replaces them and no revoked one."""
+    waiting = "(spent = 0 OR rebinding = 1) AND revoked = 0 AND expires_at > ?"
+    invitations = tx.all(
+        f"SELECT study_id, COUNT(*) FROM invitations WHERE {waiting} GROUP BY 1", now.seconds
+    )
+    tx.execute("UPDATE invitations SET expires_at = 0 WHERE spent = 0 OR rebinding = 1")
+    keys = tx.all(
+        "UPDATE api_keys SET revoked_at = ? WHERE revoked_at IS NULL RETURNING name, role, workspace_id",
+        now.seconds,
+    )
+    tx.execute("UPDATE actions SET permit_void = 1 WHERE committed = 0")
+    tx.execute("DELETE FROM sessions")
+    tx.execute("DELETE FROM challenges")
+    return dict(invitations), [f"{name} ({role} of {workspace})" for name, role, workspace in keys]
+
+
+def _require_empty(tx: Tx) -> None:
+    if any(tx.one(f"SELECT 1 FROM {table} LIMIT 1") for table in ("signing_keys", "studies", "api_keys")):
+        raise StoreError(
+            "Nothing was restored, because the store is not empty. "
+            "Name a new BEACON_GATE_DATA_DIR or database, and do not start a server on it first."
+        )

@@ -1,0 +1,11 @@
+"""What a verifiable export has beside its tables, and how its manifest is sealed."""
+
+EXPORT_FORMAT = "beacon-gate-study/1"
+MANIFEST_TYPE = "BEACON-GATE-MANIFEST-v1"
+
+MANIFEST = "manifest.json"
+CHECKPOINT = "checkpoint.txt"
+LEAVES = "log.jsonl"
+PLANS = "plans.jsonl"
+CHAINS = "chains.jsonl"
+STATISTICS = "statistics.json"

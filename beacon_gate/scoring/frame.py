@@ -1,0 +1,91 @@
+"""A study's frame, from its plans as they are stored, so that the Gate and a verifier make the same one."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from beacon_gate.protocol.strict_json import JsonObject
+from beacon_gate.scoring.analysis import Frame, Intake
+from beacon_gate.scoring.comparisons import Question
+from beacon_gate.scoring.results import About, Version
+
+Plans = Mapping[str, JsonObject]
+"""By digest, oldest first."""
+
+
+def design_of(plan: JsonObject) -> JsonObject:
+    """The plan of `default` has no design, and gives the one that it amounts to."""
+    if "design" in plan:
+        return dict(plan["design"])
+    return {
+        "id": plan["study_id"],
+        "title": "The built-in study",
+        "policies": plan["policies"],
+        "time_limit_seconds": plan["time_limit"],
+        "analysed_run": "first",
+        "cohorts": [],
+        "assignment": {"method": "roster"},
+        "task": {"kind": "records", "items": []},
+        "comparisons": [],
+    }
+
+
+def versions_of(plans: Plans, created_at: int) -> list[Version]:
+    return [
+        {
+            "version": plan.get("version", 1),
+            "plan_digest": digest,
+            "reason": plan.get("reason"),
+            "created_at": plan.get("created_at", created_at),
+        }
+        for digest, plan in plans.items()
+    ]
+
+
+def frame_of(
+    plans: Plans,
+    status: Literal["draft", "open", "closed"],
+    intakes: Mapping[str, Intake],
+    *,
+    created_at: int,
+    now: int,
+) -> Frame:
+    """The intake of the cohort with no name is the invitations that await randomisation."""
+    designs = [design_of(plan) for plan in plans.values()]
+    design, planned = designs[-1], _ever_planned(designs)
+    about: About = {
+        "study_id": design["id"],
+        "title": design["title"],
+        "status": status,
+        "simulated": False,
+        "generated_at": now,
+        "task": design["task"]["kind"],
+        "assignment": design["assignment"]["method"],
+        "analysed_run": design["analysed_run"],
+        "time_limit_seconds": design["time_limit_seconds"],
+        "versions": versions_of(plans, created_at),
+        "declared_cohorts": [
+            {
+                "name": each["name"],
+                "product": each.get("product"),
+                "model": each.get("model"),
+                "version": each.get("version"),
+            }
+            for each in design["cohorts"]
+        ],
+    }
+    names = [each["name"] for each in design["cohorts"]] + sorted(filter(None, intakes))
+    names += [name for question in planned for name in question.cohorts]
+    cohorts = {name: intakes.get(name, Intake()) for name in names}
+    asks_consent = any("consent" in each for each in designs)
+    return Frame(about, cohorts, planned, asks_consent, intakes.get("", Intake()).invited)
+
+
+def _ever_planned(designs: Sequence[JsonObject]) -> list[Question]:
+    """An amendment can add a comparison, but cannot take back one whose result may have been seen."""
+    questions: dict[object, Question] = {}
+    for version, design in enumerate(designs, start=1):
+        for each in design["comparisons"]:
+            first, second = each["cohorts"]
+            question = Question((first, second), each["outcome"], version)
+            questions.setdefault((frozenset(question.cohorts), question.outcome), question)
+    return list(questions.values())

@@ -1,0 +1,93 @@
+"""The leaves that the store's rows stand for. A sound log has exactly these, beside those that it retired."""
+
+import json
+from collections.abc import Iterator
+from itertools import chain
+
+from beacon_gate.identity.actors import Actor
+from beacon_gate.ledger.log import every_leaf, queue_leaf
+from beacon_gate.protocol import leaves
+from beacon_gate.protocol.encoding import new_id, unb64url
+from beacon_gate.protocol.leaves import Cause
+from beacon_gate.store.interface import Tx
+from beacon_gate.study.plans import every_version
+from beacon_gate.study.studies import DEFAULT_STUDY, get_study, study_ids
+
+_ACTORS = """
+    SELECT study_id, participant, cohort, reason FROM actors LEFT JOIN exclusions ON actor_id = actors.id
+"""
+# `type` is the last member of an event's canonical form, and only an attestation can precede the start.
+_RUNS = """
+    SELECT study_id, seal,
+           (SELECT hash FROM run_events WHERE chain_id = runs.id AND seq = 1),
+           (SELECT hash FROM run_events
+            WHERE chain_id = runs.id AND seq IN (2, 3) AND body LIKE '%"type":"run.started"}')
+    FROM runs JOIN actors ON actors.id = actor_id
+"""
+
+
+def study_leaves(tx: Tx, *, but: str | None = None) -> Iterator[str]:
+    for study in (get_study(tx, study_id) for study_id in study_ids(tx, None) if study_id != but):
+        if study.status != "draft":
+            yield from (leaves.plan_leaf(study.id, plan.digest) for plan in every_version(tx, study.plan))
+        if study.status == "closed":
+            yield leaves.closure_leaf(study.id, study.plan.digest)
+
+
+def actor_leaves(tx: Tx, actor: Actor | None = None) -> Iterator[str]:
+    """Those of one actor, or of all."""
+    where, values = ("WHERE actors.id = ?", [actor.id]) if actor else ("", [])
+    for study_id, participant, cohort, reason in tx.stream(f"{_ACTORS} {where}", *values):
+        yield leaves.enrollment_leaf(study_id, participant, cohort)
+        if reason is not None:
+            yield leaves.exclusion_leaf(study_id, participant, reason)
+    for study_id, seal, created, started in tx.stream(f"{_RUNS} {where}", *values):
+        yield leaves.creation_leaf(study_id, created)
+        if started is not None:
+            yield leaves.start_leaf(study_id, started)
+        if seal is not None:
+            yield leaves.seal_leaf(study_id, seal)
+
+
+def retire_leaves(tx: Tx, actor: Actor, cause: Cause) -> None:
+    """Call this before the actor's rows go."""
+    for leaf in list(actor_leaves(tx, actor)):
+        queue_leaf(tx, leaves.erasure_leaf(actor.study_id, leaf, actor.cohort, cause))
+
+
+def log_earlier_rows(tx: Tx) -> None:
+    """For a store from before the log. Each who had withdrawn gets leaves that are retired at once."""
+    for source in (study_leaves, actor_leaves):
+        for leaf in source(tx):
+            queue_leaf(tx, leaf)
+    for study_id, cohort, total, excluded in tx.all(
+        "SELECT study_id, cohort, total, excluded FROM withdrawals"
+    ):
+        gone = [leaves.enrollment_leaf(study_id, new_id("par"), cohort) for _ in range(total)]
+        gone += [leaves.exclusion_leaf(study_id, new_id("par"), "") for _ in range(excluded)]
+        for leaf in gone:
+            queue_leaf(tx, leaf)
+            queue_leaf(tx, leaves.erasure_leaf(study_id, leaf, cohort, "withdrawal"))
+
+
+def leaf_faults(tx: Tx) -> Iterator[str]:
+    """Hashes are summed, not kept, so that memory is bounded."""
+    count = total = 0
+    try:
+        for leaf in every_leaf(tx):
+            members = json.loads(leaf)
+            if members["kind"] == "erasure":
+                count, total = count - 1, total - int.from_bytes(unb64url(members["retires"]))
+            elif (
+                members["kind"] != "plan" or members["study_id"] != DEFAULT_STUDY
+            ):  # A merge can bring another.
+                count, total = count + 1, total + int.from_bytes(leaves.hash_of(leaf))
+        for leaf in chain(study_leaves(tx, but=DEFAULT_STUDY), actor_leaves(tx)):
+            count, total = count - 1, total - int.from_bytes(leaves.hash_of(leaf))
+    except (AttributeError, LookupError, TypeError, ValueError):
+        yield "log: a leaf, or a row that should have one, is unreadable"
+        return
+    if count > 0:
+        yield f"log: it has leaves whose rows are gone, and were not erased: {count}"
+    elif total:
+        yield "log: some plans, enrollments, exclusions or runs are not as it has them"

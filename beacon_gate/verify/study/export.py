@@ -1,0 +1,86 @@
+"""A verifiable export's files, and the sealed manifest that covers them."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from beacon_gate.files import read_bounded
+from beacon_gate.protocol import audit
+from beacon_gate.protocol.checkpoint import NOTE_BYTES
+from beacon_gate.protocol.encoding import b64url
+from beacon_gate.protocol.strict_json import parse_saved
+from beacon_gate.reporting.codebook import DATASET
+from beacon_gate.verify.documents import read_document
+from beacon_gate.verify.errors import UncheckableError, VerificationError
+from beacon_gate.verify.log import trusted_checkpoint
+from beacon_gate.verify.study.report import Finding
+from beacon_gate.verify.trust import TrustRoot, open_seal
+
+DOCUMENT_BYTES = 32 * 1024 * 1024
+"""The limit of one JSON file, and of one line of the others."""
+
+_NEEDED = (audit.CHECKPOINT, audit.LEAVES, audit.PLANS, audit.CHAINS, audit.STATISTICS)
+
+Opener = Callable[[Path], AbstractContextManager[BinaryIO]]
+
+
+def open_plainly(path: Path) -> BinaryIO:
+    return path.open("rb")
+
+
+class Export:
+    def __init__(self, folder: Path, trust: TrustRoot) -> None:
+        """Raise VerificationError unless a trusted key sealed the manifest and signed its checkpoint."""
+        self.folder = folder
+        if not (folder / audit.MANIFEST).is_file():
+            raise UncheckableError(f"{folder} has no {audit.MANIFEST}. Was it exported with --verifiable?")
+        document = read_document(read_bounded(folder / audit.MANIFEST, DOCUMENT_BYTES), "manifest")
+        if document.get("format") != audit.EXPORT_FORMAT:
+            raise UncheckableError(f'the manifest does not have "format": "{audit.EXPORT_FORMAT}"')
+        try:
+            self.manifest, self._signer = open_seal(document.get("seal"), trust, typ=audit.MANIFEST_TYPE)
+        except VerificationError as error:
+            raise VerificationError("signer", f"the manifest's seal is refused: {error.reason}") from None
+        if document.get("manifest") != self.manifest:
+            raise VerificationError("signer", "the manifest shown is not the one that was sealed")
+        self.study_id: str = self.manifest["study_id"]
+        self._present = {path.name for path in folder.iterdir() if path.is_file()}
+        needed = {*_NEEDED, *(f"{table.name}.csv" for table in DATASET)}
+        if missing := sorted(needed - (self._present & self.manifest["files"].keys())):
+            raise VerificationError("signer", f"the export or its manifest lacks {', '.join(missing)}")
+        try:
+            self.checkpoint = trusted_checkpoint(
+                read_bounded(folder / audit.CHECKPOINT, NOTE_BYTES).decode(), trust
+            )
+        except ValueError as error:
+            raise VerificationError("signer", f"{audit.CHECKPOINT} is refused: {error}") from None
+
+    def check_files(self, signer: Finding) -> None:
+        origin, size, root = self.checkpoint
+        if self.manifest["log"] != {"origin": origin, "tree_size": size, "root": b64url(root)}:
+            signer.fail(f"{audit.CHECKPOINT} is not the one that the manifest names")
+        for name, digest in self.manifest["files"].items():
+            if name not in self._present or self._digest(name) != digest:
+                signer.fail(f"{name} is not the file that was sealed")
+        signer.notes.append(f"Key {self._signer} sealed this export of the study {self.study_id}.")
+        if others := sorted(self._present - {audit.MANIFEST, *self.manifest["files"]}):
+            signer.notes.append(f"Not sealed, and not checked: {', '.join(others)}.")
+
+    def lines(self, name: str, opener: Opener = open_plainly) -> Iterator[bytes]:
+        with opener(self.folder / name) as file:
+            while line := file.readline(DOCUMENT_BYTES):
+                yield line.removesuffix(b"\n")
+
+    def documents(self, name: str, opener: Opener = open_plainly) -> Iterator[Any]:
+        """None for a line that is not JSON."""
+        for line in self.lines(name, opener):
+            try:
+                yield parse_saved(line)
+            except ValueError:
+                yield None
+
+    def _digest(self, name: str) -> str:
+        with (self.folder / name).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,109 @@
+"""Recomputation: the statistics and every row of the tables come out again from the chains and the log."""
+
+import csv
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from typing import Any
+
+from beacon_gate.files import read_bounded
+from beacon_gate.protocol import audit
+from beacon_gate.protocol.strict_json import parse_saved
+from beacon_gate.reporting.cells import csv_cell
+from beacon_gate.reporting.codebook import DATASET
+from beacon_gate.reporting.rows import subject_rows, withdrawal_rows
+from beacon_gate.scoring.analysis import Frame, Intake, analyse
+from beacon_gate.scoring.frame import frame_of
+from beacon_gate.scoring.subjects import Subject
+from beacon_gate.verify.study.accounts import Accounts
+from beacon_gate.verify.study.export import DOCUMENT_BYTES, Export
+from beacon_gate.verify.study.plans import StudyPlans
+from beacon_gate.verify.study.report import Finding
+
+DECLARED = "the counts of invitations and of consents, and the snapshot's time"
+
+
+def check_figures(
+    export: Export,
+    plans: StudyPlans,
+    accounts: Accounts,
+    subjects: Iterable[tuple[str, Subject]],
+    finding: Finding,
+) -> None:
+    frame = _frame(export, plans, accounts)
+    with ExitStack() as stack:
+        tables = {
+            table.name: _Table(export, table.name, list(table.fields), stack, finding) for table in DATASET
+        }
+
+        def compared() -> Iterator[Subject]:
+            for pseudonym, subject in subjects:
+                for name, row in subject_rows(frame, pseudonym, subject):
+                    tables[name].expect(row)
+                yield subject
+
+        again = analyse(frame, compared())
+        for row in withdrawal_rows(frame):
+            tables["withdrawals"].expect(row)
+        for table in tables.values():
+            table.expect(None)
+    shown = parse_saved(read_bounded(export.folder / audit.STATISTICS, DOCUMENT_BYTES))
+    # The notes put figures into words, which another release may choose otherwise.
+    for place, found, right in _differences({**shown, "notes": again["notes"]}, again, ""):
+        finding.fail(f"{audit.STATISTICS} has {found!r:.60} at {place}, but the evidence gives {right!r:.60}")
+    finding.notes.append(f"Declared, since no evidence supports them: {DECLARED}.")
+
+
+def _frame(export: Export, plans: StudyPlans, accounts: Accounts) -> Frame:
+    """Who was erased comes from the log. Who was invited is the operator's word."""
+    declared = export.manifest["declared"]
+    gone, excluded, outlived = Counter[str](), Counter[str](), Counter[str]()
+    for (cohort, cause), kinds in accounts.erased.items():
+        gone[cohort] += kinds["enrollment"]
+        excluded[cohort] += kinds["exclusion"]
+        outlived[cohort] += kinds["enrollment"] * (cause == "retention")
+    invited = Counter({name: count for name, count in declared["invited"].items() if count})
+    intakes = {
+        name: Intake(invited[name], gone[name], excluded[name], outlived[name]) for name in {*invited, *gone}
+    }
+    now = export.manifest["snapshot_at"]
+    return frame_of(plans.versions, plans.status, intakes, created_at=declared["created_at"], now=now)
+
+
+class _Table:
+    """Only its first wrong row is reported, since one that is missing would shift all the rest."""
+
+    def __init__(
+        self, export: Export, name: str, columns: list[str], stack: ExitStack, finding: Finding
+    ) -> None:
+        self._name, self._columns, self._finding = f"{name}.csv", columns, finding
+        file = (export.folder / self._name).open(encoding="utf-8", newline="")
+        self._rows, self._number, self._is_right = csv.reader(stack.enter_context(file)), 0, True
+        self.expect({column: column for column in columns})
+
+    def expect(self, row: Mapping[str, Any] | None) -> None:
+        """None is the table's end."""
+        self._number += 1
+        cells = row and ["" if row[name] is None else str(csv_cell(row[name])) for name in self._columns]
+        try:
+            if self._is_right and next(self._rows, None) != cells:
+                raise ValueError
+        except (ValueError, csv.Error):
+            self._is_right = False
+            self._finding.fail(f"{self._name}, row {self._number:,}: it is not what the evidence gives")
+
+
+def _differences(found: Any, right: Any, place: str) -> Iterator[tuple[str, Any, Any]]:
+    """A number may differ in its last digits, as it does between versions of SciPy."""
+    if isinstance(right, dict) and isinstance(found, dict) and found.keys() == right.keys():
+        for name in right:
+            yield from _differences(found[name], right[name], f"{place}.{name}".removeprefix("."))
+    elif isinstance(right, list | tuple) and isinstance(found, list) and len(found) == len(right):
+        for at, pair in enumerate(zip(found, right, strict=True)):
+            yield from _differences(*pair, f"{place}[{at}]")
+    elif isinstance(right, float) and isinstance(found, float):
+        if not math.isclose(found, right, rel_tol=1e-7, abs_tol=1e-300):
+            yield place, found, right
+    elif (found, type(found)) != (right, type(right)):
+        yield place or "its top", found, right
