@@ -19,7 +19,7 @@ UNLIMITED = 10**9
 
 
 def pytest_addoption(parser):
-    parser.addoption("--kills", type=int, default=20, help="How many times the crash test kills the server.")
+    parser.addoption("--kills", type=int, default=10, help="The crash test's kills, on each database.")
 
 
 @pytest.fixture(scope="session", autouse=True)

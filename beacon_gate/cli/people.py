@@ -221,9 +221,8 @@ def _print_tokens(invitations: list[JsonObject], days: int, as_json: bool) -> No
 
 
 def _read_public_key(path: Path | None) -> dict[str, str] | None:
-    from beacon_gate.client.keys import KEY_FILE_BYTES
     from beacon_gate.files import read_bounded
-    from beacon_gate.protocol.keys import PublicKey
+    from beacon_gate.protocol.keys import KEY_FILE_BYTES, PublicKey
     from beacon_gate.protocol.strict_json import parse_saved
 
     try:

@@ -8,10 +8,8 @@ from typing import Self
 
 from beacon_gate.client.errors import ClientError
 from beacon_gate.files import read_bounded, write_private
-from beacon_gate.protocol.keys import PrivateKey
+from beacon_gate.protocol.keys import KEY_FILE_BYTES, PrivateKey
 from beacon_gate.protocol.strict_json import parse_saved
-
-KEY_FILE_BYTES = 16 * 1024
 
 
 class Key:

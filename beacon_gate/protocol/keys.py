@@ -17,6 +17,7 @@ from beacon_gate.protocol.encoding import b64url, unb64url
 from beacon_gate.protocol.strict_json import parse_saved
 
 SIGNATURE_BYTES = 64
+KEY_FILE_BYTES = 16 * 1024
 
 
 @dataclass(frozen=True, slots=True)

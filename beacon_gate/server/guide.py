@@ -1,9 +1,7 @@
 """The Gate's description of itself: the protocol guide at `/`, and `/openapi.json`."""
 
-from functools import cache
+from functools import cache, partial
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
-from markdown_it import MarkdownIt
 from pydantic_core import to_json
 
 from beacon_gate.protocol import limits
@@ -24,15 +22,16 @@ def guide_markdown(origin: str | None = None) -> str:
 
 
 def guide_routes(origin: str) -> tuple[Route, ...]:
-    markdown = guide_markdown(origin)
-    page = _render("guide.html", body=MarkdownIt().enable("table").render(markdown))
+    """Each document is made when it is first asked for, which keeps a start quick."""
+    markdown = cache(partial(guide_markdown, origin))
+    page = cache(lambda: _as_page(markdown()))
     openapi = cache(lambda: to_json(openapi_document(API_ROUTES, origin)))
 
     @unsigned("GET", "/")
     async def read_guide(node: Node, request: Request, _: NoFields) -> Response:
         if b"text/markdown" in request.message.headers.get(b"accept", b""):
-            return Response(200, markdown.encode(), b"text/markdown; charset=utf-8", (_VARY,))
-        return Response(200, page.encode(), b"text/html; charset=utf-8", (_VARY, PAGE_POLICY))
+            return Response(200, markdown().encode(), b"text/markdown; charset=utf-8", (_VARY,))
+        return Response(200, page().encode(), b"text/html; charset=utf-8", (_VARY, PAGE_POLICY))
 
     @unsigned("GET", "/openapi.json")
     async def read_openapi(node: Node, request: Request, _: NoFields) -> Response:
@@ -41,7 +40,15 @@ def guide_routes(origin: str) -> tuple[Route, ...]:
     return read_guide, read_openapi
 
 
+def _as_page(markdown: str) -> str:
+    from markdown_it import MarkdownIt
+
+    return _render("guide.html", body=MarkdownIt().enable("table").render(markdown))
+
+
 def _render(template: str, **values: object) -> str:
+    from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+
     environment = Environment(
         loader=PackageLoader("beacon_gate.server"),
         autoescape=select_autoescape(),

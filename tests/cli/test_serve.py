@@ -21,7 +21,7 @@ def test_the_first_start_makes_a_private_folder_and_listens_on_loopback(settings
         assert settings.data_dir.stat().st_mode & 0o777 == 0o700
         modes = {file.name: file.stat().st_mode & 0o777 for file in settings.data_dir.iterdir()}
         assert modes == dict.fromkeys(
-            ["gate.sqlite3", "gate.sqlite3-wal", "gate.sqlite3-shm", "secrets.key"], 0o600
+            ["gate.sqlite3", "gate.sqlite3-wal", "gate.sqlite3-shm", "secrets.key", "erasures.jsonl"], 0o600
         )
 
 

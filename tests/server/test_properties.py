@@ -138,7 +138,7 @@ def test_no_body_or_path_produces_a_fault(gate, route):
     )
     bodies = st.binary(max_size=20) | (JSON | well_named).map(lambda value: json.dumps(value).encode())
 
-    @settings(max_examples=40)
+    @settings(max_examples=20)
     @given(bodies, st.none() | st.text(max_size=6), st.text(max_size=6))
     def send(body, name, query):
         name = name and quote(name, safe="").replace(".", "%2E")

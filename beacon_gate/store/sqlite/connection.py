@@ -1,13 +1,25 @@
 """A SQLite connection as a transaction, with the settings that make it durable."""
 
 import sqlite3
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import TracebackType
 
-from beacon_gate.store.interface import Corrupt, Row, StoreError, T, Table, Tx, Unavailable, Value
+from beacon_gate.store.interface import (
+    LOCK_PATIENCE,
+    Corrupt,
+    Row,
+    StoreError,
+    T,
+    Table,
+    Tx,
+    Unavailable,
+    Value,
+)
 
+_POLL = 0.001
 _PASSING = frozenset(
     {
         sqlite3.SQLITE_BUSY,
@@ -61,8 +73,25 @@ def translated_errors() -> Iterator[None]:
         raise store_error(error) or error from None
 
 
-def transact(db: sqlite3.Connection, begin: str, fn: Callable[[Tx], T]) -> T:
-    db.execute(begin)
+def execute_in_turn(db: sqlite3.Connection, statement: str) -> None:
+    """SQLite's own wait for the write lock backs off to 100 ms, and so keeps losing to a busy server."""
+    db.execute("PRAGMA busy_timeout = 0")
+    deadline = time.monotonic() + LOCK_PATIENCE
+    while True:
+        try:
+            db.execute(statement)
+            return
+        except sqlite3.OperationalError as error:
+            if result_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+        time.sleep(_POLL)
+
+
+def transact(db: sqlite3.Connection, fn: Callable[[Tx], T], *, writes: bool) -> T:
+    if writes:
+        execute_in_turn(db, "BEGIN IMMEDIATE")
+    else:
+        db.execute("BEGIN")
     try:
         result = fn(SqliteTx(db))
         db.commit()

@@ -7,8 +7,7 @@ VACUUM writes every page afresh, and a truncating checkpoint then drops the old 
 import sqlite3
 import time
 
-from beacon_gate.store.interface import LOCK_PATIENCE
-from beacon_gate.store.sqlite.connection import result_code
+from beacon_gate.store.sqlite.connection import execute_in_turn, result_code
 
 SMALL_STORE_BYTES = 32 * 1024 * 1024
 _READER_PATIENCE = 1.0
@@ -34,13 +33,10 @@ def _empty_log(db: sqlite3.Connection) -> bool:
 
 
 def _vacuum(db: sqlite3.Connection) -> bool:
-    deadline = time.monotonic() + LOCK_PATIENCE
-    while time.monotonic() < deadline:
-        try:
-            db.execute("VACUUM")
-            return True
-        except sqlite3.OperationalError as error:
-            if result_code(error) != sqlite3.SQLITE_BUSY:
-                raise
-        time.sleep(_POLL)
-    return False
+    try:
+        execute_in_turn(db, "VACUUM")
+    except sqlite3.OperationalError as error:
+        if result_code(error) != sqlite3.SQLITE_BUSY:
+            raise
+        return False
+    return True

@@ -39,13 +39,13 @@ class SqliteStore:
         if long:
             return await self._long_reads.run(lambda: self.read_blocking(fn))
         with translated_errors():  # In WAL mode a reader waits for nobody.
-            return transact(self._reader, "BEGIN", fn)
+            return transact(self._reader, fn, writes=False)
 
     def write_blocking(self, fn: Callable[[Tx], T]) -> T:
-        return self._on_own_connection("BEGIN IMMEDIATE", fn)
+        return self._on_own_connection(fn, writes=True)
 
     def read_blocking(self, fn: Callable[[Tx], T]) -> T:
-        return self._on_own_connection("BEGIN", fn)
+        return self._on_own_connection(fn, writes=False)
 
     def check_capacity(self) -> None:
         self._writes.check_capacity()
@@ -59,9 +59,9 @@ class SqliteStore:
         self._reader.close()
         self._writes.close()
 
-    def _on_own_connection(self, begin: str, fn: Callable[[Tx], T]) -> T:
+    def _on_own_connection(self, fn: Callable[[Tx], T], *, writes: bool) -> T:
         with translated_errors(), closing(connect(self._path, patience=LOCK_PATIENCE)) as db:
-            return transact(db, begin, fn)
+            return transact(db, fn, writes=writes)
 
 
 @contextmanager
