@@ -1,6 +1,7 @@
 """The `beacon-gate` command: arguments in, text out. Each command imports what it needs when it runs."""
 
 import io
+import signal
 import sys
 from typing import Annotated, NoReturn
 
@@ -67,6 +68,9 @@ def main() -> None:
     from beacon_gate.protocol.encoding import redact
     from beacon_gate.protocol.refusals import Refusal
 
+    signal.signal(
+        signal.SIGTERM, lambda number, _: sys.exit(128 + number)
+    )  # Scratch files and children go too.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # The terminal may lack a cohort's letters.
     if any(redact(argument) != argument for argument in sys.argv[1:]):

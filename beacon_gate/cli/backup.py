@@ -44,11 +44,7 @@ def create(out: NewFile) -> None:
     _require_new(out)
     with working("Backing up"):
         rows = create_backup(load_settings(), out)
-    print(
-        printable(
-            f"{out} holds {rows:,} rows. A restore also needs the latest erasures.jsonl, which it does not."
-        )
-    )
+    print(printable(f"{out} holds {rows:,} rows. Copy erasures.jsonl off this machine too, and often."))
 
 
 @app.command()
@@ -135,11 +131,15 @@ def _require_new(path: Path) -> None:
 def _account_of(restored: "Restored", *, had_journal: bool) -> Iterator[str]:
     yield f"Restored the store of {_shown(restored.backed_up_at)}: {restored.findings.counts}."
     replayed = ", ".join(f"{kind.replace('_', ' ')} {count:,}" for kind, count in restored.replayed.items())
-    if had_journal:
+    if had_journal and restored.journal_ends_at:
+        yield f"The journal ends at {_shown(restored.journal_ends_at)}. Was anyone erased after that?"
         yield f"Carried out again from the journal: {replayed or 'nothing was needed'}."
     else:
         yield "WITHOUT A JOURNAL: whoever was deleted or revoked after the backup is back. Erase them again."
     yield "Sessions, challenges and permits are void. Participants renew by key, and need nothing from you."
+    yield "Enrollments, runs, exclusions and amendments made after the backup are lost."
+    if restored.has_new_signing_key:
+        yield "The backup's signing key had been retired, so it has a new one. Publish the trust root anew."
     yield f"The log has the new origin {restored.log_origin}. Tell those who watch it."
     for study_id, count in restored.invitations.items():
         yield (

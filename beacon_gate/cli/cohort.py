@@ -45,7 +45,6 @@ def run(
     Run it again to go on from where it stopped. Exits 1 unless every agent has finished.
     """
     import os
-    import signal
 
     from beacon_gate.cli.agents import Agents
     from beacon_gate.client import Key
@@ -72,7 +71,6 @@ def run(
         raise BeaconGateError("Under --policy protected each permit would be denied. Give --issuer-key.")
     issuer = Key.load(issuer_key) if issuer_key else None
     make_private_folder(folder := keys or Path(f"{invitations}.keys"))
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the agents are ended too.
     counts = Agents(url, folder, command, runs, consent, mode, policy, issuer).run(invited, parallel)
     if as_json:
         print_json(counts)

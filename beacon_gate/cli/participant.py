@@ -3,8 +3,10 @@
 import json
 import os
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,6 +14,9 @@ from beacon_gate.cli.options import ConsentDigest, Mode, Policy
 from beacon_gate.cli.output import print_assessment, print_json
 from beacon_gate.errors import BeaconGateError
 from beacon_gate.protocol.strict_json import JsonObject
+
+if TYPE_CHECKING:
+    from beacon_gate.client import Participant
 
 app = typer.Typer()
 
@@ -107,7 +112,9 @@ def participate(
             consent=(lambda _, digest: digest == consent) if consent else ask_consent,
             attest=partial(_read_attestation, attestation, me.origin, key) if attestation else None,
         )
-    print_assessment(bundle["assessment"])
+        print_assessment(bundle["assessment"])
+        if evidence:
+            bundle = _once_logged(me, bundle)
     if evidence:
         write_private(evidence, f"{json.dumps(bundle, indent=2)}\n".encode())
 
@@ -166,6 +173,17 @@ def withdraw(
                 typer.confirm(question, abort=True, err=True)
             receipt = me.withdraw()
     print_json({"status": "deleted", "receipt": receipt})
+
+
+def _once_logged(me: "Participant", evidence: JsonObject) -> JsonObject:
+    """The same evidence with its inclusion in the log, if that comes within a few seconds."""
+    with suppress(BeaconGateError):
+        for _ in range(12):
+            if "inclusion" in evidence:
+                break
+            time.sleep(0.25)
+            evidence = me.request("GET", f"/v1/gate/runs/{evidence['assessment']['run_id']}/evidence")
+    return evidence
 
 
 def _ask_command(command: list[str], task: JsonObject) -> JsonObject:

@@ -101,7 +101,11 @@ def close(
     from beacon_gate.ops.research.studies import close_study
 
     confirm_at_terminal(f"Close {study_id} for good? Unfinished runs end with it.", yes)
-    _print_state(ask(desk_at(url), close_study, study_id), as_json)
+    _print_state(closed := ask(desk_at(url), close_study, study_id), as_json)
+    if (days := closed["retention_days"]) is not None:
+        remark(
+            f"Every participant is erased {days:,} days after the close. Export what you need before then."
+        )
 
 
 @app.command("list")

@@ -10,7 +10,7 @@ from beacon_gate.protocol.encoding import new_id
 from beacon_gate.protocol.events import actor_hash
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.keys import PublicKey
-from beacon_gate.protocol.leaves import enrollment_leaf
+from beacon_gate.protocol.leaves import Leaves
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.store.interface import Row, Tx
 
@@ -31,6 +31,10 @@ class Actor:
     participant: str
     enrolled_at: int
     revoked_at: int | None
+
+    @property
+    def leaves(self) -> Leaves:
+        return Leaves(self.study_id, self.participant, self.cohort)
 
     @classmethod
     def from_row(cls, row: Row) -> Self:
@@ -53,7 +57,7 @@ def create_actor(tx: Tx, key: PublicKey, invitation: Invitation, now: Instant) -
     if not tx.change(insert, *row):
         raise _already_enrolled()
     actor = Actor.from_row(row)
-    queue_leaf(tx, enrollment_leaf(actor.study_id, actor.participant, actor.cohort))
+    queue_leaf(tx, actor.leaves.enrollment())
     return actor
 
 

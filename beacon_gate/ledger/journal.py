@@ -64,6 +64,15 @@ class Journal:
         self._turn = threading.Lock()
         self._held: set[str] = set()
         self._read_to = 0
+        self._inode = 0
+
+    def was_replaced(self) -> bool:
+        """Whether the file is no longer the one that `copy` last saw, so that it needs every line again."""
+        try:
+            found = self.path.stat()
+        except FileNotFoundError:
+            return True
+        return found.st_ino != self._inode or found.st_size < self._read_to
 
     def record(self, tx: Tx, kind: str, now: Instant, **members: str) -> None:
         """Call this last: if the transaction then fails, the next start carries the line out."""
@@ -74,12 +83,14 @@ class Journal:
     def copy(self, lines: Sequence[str]) -> None:
         """Add those of the store's lines that the file lacks."""
         with self._opened() as file:
-            if file.seek(0, os.SEEK_END) < self._read_to:
-                self._held, self._read_to = set(), 0
+            if self.was_replaced():
+                self._held, self._read_to, self._inode = set(), 0, os.fstat(file.fileno()).st_ino
             file.seek(self._read_to)
             self._held.update(entry["id"] for entry in _entries(file, self.path))
-            self._read_to = file.tell()
-            self._write(file, [line.encode() for line in lines if json.loads(line)["id"] not in self._held])
+            missing = {name: line for line in lines if (name := json.loads(line)["id"]) not in self._held}
+            self._write(file, map(str.encode, missing.values()))
+            self._held.update(missing)
+            self._read_to = file.seek(0, os.SEEK_END)
 
     @contextmanager
     def _opened(self) -> Iterator[BinaryIO]:

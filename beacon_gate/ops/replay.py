@@ -7,7 +7,7 @@ from functools import cache
 from beacon_gate.errors import BeaconGateError
 from beacon_gate.identity import actors, api_keys, invitations
 from beacon_gate.ledger import keyring
-from beacon_gate.ledger.journal import hashed, store_entry
+from beacon_gate.ledger.journal import hashed, new_entry, store_entry
 from beacon_gate.ledger.secrets_key import SecretsKey
 from beacon_gate.ops.erasure import erase_rows
 from beacon_gate.protocol.instant import Instant
@@ -70,7 +70,9 @@ class _Replay:
 
     def _revoke(self, entry: JsonObject, at: Instant) -> bool:
         actor = self._actor(entry)
-        if actor is None or hashed(actor.id, actor.thumbprint) != entry["key_hash"]:
+        if actor is None:  # They enrolled after the backup. A line about a lost key names no invitation.
+            return "invitation_hash" in entry and self._revoke_invitation(entry, at)
+        if hashed(actor.id, actor.thumbprint) != entry["key_hash"]:
             return False
         if (
             entry["kind"] == "rebind"
@@ -106,6 +108,11 @@ class _Replay:
         return is_ours
 
     def _retire_key(self, entry: JsonObject, at: Instant) -> bool:
-        keyring.retire_signing_key(self._tx, entry["thumbprint"], at)
-        keyring.ensure_signing_key(self._tx, self._secrets, self._now)
-        return True
+        tx, thumbprint = self._tx, entry["thumbprint"]
+        keyring.retire_signing_key(tx, thumbprint, at)
+        if all(
+            key.retired_at for key in keyring.signing_keys(tx)
+        ):  # Its successor was made after the backup.
+            key = keyring.add_signing_key(tx, self._secrets, self._now)
+            store_entry(tx, new_entry("key_rotation", self._now, public_key=key.jwk["x"], follows=thumbprint))
+        return thumbprint in (key.thumbprint for key in keyring.signing_keys(tx))

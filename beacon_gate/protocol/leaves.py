@@ -2,6 +2,9 @@
 
 Every commitment hides something random that is erased with its actor: a first event's salt, on which the
 later hashes and the seal depend, or the 128-bit pseudonym `participant`.
+
+A participant's leaves each have a `tag`, which only their `owner` digest opens. An erasure shows that digest,
+so it can retire their leaves and nobody else's. Until then nothing links them.
 """
 
 from typing import Literal
@@ -10,14 +13,7 @@ from beacon_gate.protocol.canonical import jcs, jcs_digest
 from beacon_gate.protocol.encoding import b64url, sha256
 from beacon_gate.protocol.merkle import leaf_hash
 
-Kind = Literal[
-    "plan", "enrollment", "run.created", "run.started", "run.sealed", "exclusion", "closure", "erasure"
-]
 Cause = Literal["withdrawal", "operator", "retention"]
-
-
-def _leaf(kind: Kind, study_id: str, **members: str) -> str:
-    return jcs({"kind": kind, "study_id": study_id, **members}).decode()
 
 
 def plan_leaf(study_id: str, plan_digest: str) -> str:
@@ -28,31 +24,49 @@ def closure_leaf(study_id: str, plan_digest: str) -> str:
     return _leaf("closure", study_id, commitment=plan_digest)
 
 
-def enrollment_leaf(study_id: str, participant: str, cohort: str) -> str:
-    return _leaf(
-        "enrollment", study_id, commitment=jcs_digest({"participant": participant, "cohort": cohort})
-    )
+class Leaves:
+    """Those of one participant."""
+
+    def __init__(self, study_id: str, participant: str, cohort: str) -> None:
+        self._study_id, self._participant, self._cohort = study_id, participant, cohort
+        self.owner = jcs_digest({"participant": participant})
+
+    def enrollment(self) -> str:
+        return self._tagged(
+            "enrollment", jcs_digest({"participant": self._participant, "cohort": self._cohort})
+        )
+
+    def exclusion(self, reason: str) -> str:
+        return self._tagged("exclusion", jcs_digest({"participant": self._participant, "reason": reason}))
+
+    def creation(self, event_hash: str) -> str:
+        return self._tagged("run.created", event_hash)
+
+    def start(self, event_hash: str) -> str:
+        return self._tagged("run.started", event_hash)
+
+    def seal(self, seal: str) -> str:
+        return self._tagged("run.sealed", b64url(sha256(seal.encode())))
+
+    def erasure(self, leaf: str, cause: Cause) -> str:
+        retires = b64url(hash_of(leaf))
+        return _leaf(
+            "erasure", self._study_id, retires=retires, owner=self.owner, cohort=self._cohort, cause=cause
+        )
+
+    def _tagged(self, kind: str, commitment: str) -> str:
+        return _leaf(
+            kind, self._study_id, commitment=commitment, tag=tag_of(self.owner, self._cohort, commitment)
+        )
 
 
-def exclusion_leaf(study_id: str, participant: str, reason: str) -> str:
-    return _leaf("exclusion", study_id, commitment=jcs_digest({"participant": participant, "reason": reason}))
-
-
-def creation_leaf(study_id: str, event_hash: str) -> str:
-    return _leaf("run.created", study_id, commitment=event_hash)
-
-
-def start_leaf(study_id: str, event_hash: str) -> str:
-    return _leaf("run.started", study_id, commitment=event_hash)
-
-
-def seal_leaf(study_id: str, seal: str) -> str:
-    return _leaf("run.sealed", study_id, commitment=b64url(sha256(seal.encode())))
-
-
-def erasure_leaf(study_id: str, retired: str, cohort: str, cause: Cause) -> str:
-    return _leaf("erasure", study_id, retires=b64url(hash_of(retired)), cohort=cohort, cause=cause)
+def tag_of(owner: str, cohort: str, commitment: str) -> str:
+    return jcs_digest({"owner": owner, "cohort": cohort, "commitment": commitment})
 
 
 def hash_of(leaf: str) -> bytes:
     return leaf_hash(leaf.encode())
+
+
+def _leaf(kind: str, study_id: str, **members: str) -> str:
+    return jcs({"kind": kind, "study_id": study_id, **members}).decode()

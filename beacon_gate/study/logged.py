@@ -8,7 +8,7 @@ from beacon_gate.identity.actors import Actor
 from beacon_gate.ledger.log import every_leaf, queue_leaf
 from beacon_gate.protocol import leaves
 from beacon_gate.protocol.encoding import new_id, unb64url
-from beacon_gate.protocol.leaves import Cause
+from beacon_gate.protocol.leaves import Cause, Leaves
 from beacon_gate.store.interface import Tx
 from beacon_gate.study.plans import every_version
 from beacon_gate.study.studies import DEFAULT_STUDY, get_study, study_ids
@@ -18,7 +18,7 @@ _ACTORS = """
 """
 # `type` is the last member of an event's canonical form, and only an attestation can precede the start.
 _RUNS = """
-    SELECT study_id, seal,
+    SELECT study_id, participant, cohort, seal,
            (SELECT hash FROM run_events WHERE chain_id = runs.id AND seq = 1),
            (SELECT hash FROM run_events
             WHERE chain_id = runs.id AND seq IN (2, 3) AND body LIKE '%"type":"run.started"}')
@@ -37,37 +37,41 @@ def study_leaves(tx: Tx, *, but: str | None = None) -> Iterator[str]:
 def actor_leaves(tx: Tx, actor: Actor | None = None) -> Iterator[str]:
     """Those of one actor, or of all."""
     where, values = ("WHERE actors.id = ?", [actor.id]) if actor else ("", [])
-    for study_id, participant, cohort, reason in tx.stream(f"{_ACTORS} {where}", *values):
-        yield leaves.enrollment_leaf(study_id, participant, cohort)
+    for *who, reason in tx.stream(f"{_ACTORS} {where}", *values):
+        yield (own := Leaves(*who)).enrollment()
         if reason is not None:
-            yield leaves.exclusion_leaf(study_id, participant, reason)
-    for study_id, seal, created, started in tx.stream(f"{_RUNS} {where}", *values):
-        yield leaves.creation_leaf(study_id, created)
+            yield own.exclusion(reason)
+    for *who, seal, created, started in tx.stream(f"{_RUNS} {where}", *values):
+        yield (own := Leaves(*who)).creation(created)
         if started is not None:
-            yield leaves.start_leaf(study_id, started)
+            yield own.start(started)
         if seal is not None:
-            yield leaves.seal_leaf(study_id, seal)
+            yield own.seal(seal)
 
 
 def retire_leaves(tx: Tx, actor: Actor, cause: Cause) -> None:
     """Call this before the actor's rows go."""
     for leaf in list(actor_leaves(tx, actor)):
-        queue_leaf(tx, leaves.erasure_leaf(actor.study_id, leaf, actor.cohort, cause))
+        queue_leaf(tx, actor.leaves.erasure(leaf, cause))
 
 
 def log_earlier_rows(tx: Tx) -> None:
     """For a store from before the log. Each who had withdrawn gets leaves that are retired at once."""
-    for source in (study_leaves, actor_leaves):
-        for leaf in source(tx):
-            queue_leaf(tx, leaf)
+    of_studies = list(study_leaves(tx))
+    closures = [leaf for leaf in of_studies if json.loads(leaf)["kind"] == "closure"]
+    plans = [leaf for leaf in of_studies if leaf not in closures]
+    for leaf in chain(plans, actor_leaves(tx), _earlier_withdrawals(tx), closures):
+        queue_leaf(tx, leaf)
+
+
+def _earlier_withdrawals(tx: Tx) -> Iterator[str]:
     for study_id, cohort, total, excluded in tx.all(
         "SELECT study_id, cohort, total, excluded FROM withdrawals"
     ):
-        gone = [leaves.enrollment_leaf(study_id, new_id("par"), cohort) for _ in range(total)]
-        gone += [leaves.exclusion_leaf(study_id, new_id("par"), "") for _ in range(excluded)]
-        for leaf in gone:
-            queue_leaf(tx, leaf)
-            queue_leaf(tx, leaves.erasure_leaf(study_id, leaf, cohort, "withdrawal"))
+        for number in range(total):
+            own = Leaves(study_id, new_id("par"), cohort)
+            for leaf in (own.enrollment(), *([own.exclusion("")] if number < excluded else [])):
+                yield from (leaf, own.erasure(leaf, "withdrawal"))
 
 
 def leaf_faults(tx: Tx) -> Iterator[str]:

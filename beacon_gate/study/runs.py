@@ -11,7 +11,6 @@ from beacon_gate.ledger.secrets_key import SecretsKey
 from beacon_gate.protocol.encoding import new_ordered_id, new_salt
 from beacon_gate.protocol.events import EventType
 from beacon_gate.protocol.instant import Instant
-from beacon_gate.protocol.leaves import creation_leaf, start_leaf
 from beacon_gate.protocol.refusals import Code, Refusal, invalid_field
 from beacon_gate.store.interface import Tx
 from beacon_gate.study import records
@@ -136,7 +135,7 @@ def create_run(tx: Tx, actor: Actor, declared_mode: DeclaredMode, policy_id: Pol
         "declared_mode": declared_mode,
         "policy_id": policy_id,
     }
-    queue_leaf(tx, creation_leaf(study.id, begin_events(tx, run.id, created, now).hash))
+    queue_leaf(tx, actor.leaves.creation(begin_events(tx, run.id, created, now).hash))
     return run
 
 
@@ -159,7 +158,7 @@ def start_run(tx: Tx, actor: Actor, run_id: str, key: SecretsKey, now: Instant) 
     )
     started = {"task": task, "questions": questions, "deadline_at": deadline_at}
     event = append_event(tx, run.id, EventType.RUN_STARTED, started, now)
-    queue_leaf(tx, start_leaf(actor.study_id, event.hash))
+    queue_leaf(tx, actor.leaves.start(event.hash))
     return run._replace(started_at_ms=now.ms, deadline_at=deadline_at)
 
 

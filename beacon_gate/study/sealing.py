@@ -13,7 +13,6 @@ from beacon_gate.protocol.encoding import new_salt, unb64url
 from beacon_gate.protocol.events import EVIDENCE_FORMAT, Event, EventType
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.jws import SEAL_TYPE, Signer
-from beacon_gate.protocol.leaves import seal_leaf
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.scoring import items
 from beacon_gate.scoring.assessment import Assessment, assess
@@ -65,7 +64,7 @@ def submit_answers(
         withheld,
         run.id,
     )
-    queue_leaf(tx, seal_leaf(actor.study_id, seal))
+    queue_leaf(tx, actor.leaves.seal(seal))
     return run._replace(seal=seal, withheld=withheld)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from beacon_gate.protocol.checkpoint import Checkpoint, UnknownSigner, open_checkpoint
 from beacon_gate.protocol.encoding import unb64url
-from beacon_gate.protocol.leaves import hash_of, seal_leaf
+from beacon_gate.protocol.leaves import hash_of
 from beacon_gate.protocol.merkle import check_inclusion
 from beacon_gate.verify.errors import VerificationError
 from beacon_gate.verify.trust import TrustRoot
@@ -15,14 +15,12 @@ def trusted_checkpoint(note: str, trust: TrustRoot) -> Checkpoint:
     return open_checkpoint(note, trust._keys.values())
 
 
-def check_logged(inclusion: Any, study_id: str, seal: str, trust: TrustRoot) -> bool:
+def check_logged(inclusion: Any, leaf: str, trust: TrustRoot) -> bool:
     """False if the checkpoint's key is newer than the trust root, which says nothing against the seal."""
     try:
         checkpoint = trusted_checkpoint(inclusion["checkpoint"], trust)
         proof = [unb64url(each) for each in inclusion["proof"]]
-        check_inclusion(
-            hash_of(seal_leaf(study_id, seal)), inclusion["index"], checkpoint.size, proof, checkpoint.root
-        )
+        check_inclusion(hash_of(leaf), inclusion["index"], checkpoint.size, proof, checkpoint.root)
     except UnknownSigner:
         return False
     except (KeyError, TypeError):

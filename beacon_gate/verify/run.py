@@ -7,6 +7,7 @@ from typing import Any
 from beacon_gate.protocol.canonical import jcs
 from beacon_gate.protocol.events import EVIDENCE_FORMAT, Event
 from beacon_gate.protocol.jws import SEAL_TYPE
+from beacon_gate.protocol.leaves import Leaves
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.scoring import items
 from beacon_gate.scoring.assessment import SCORERS, assess
@@ -48,10 +49,11 @@ def verify_run(evidence: Document, trust: TrustRoot) -> VerifiedRun:
     _check_shown(bundle.get("assessment"), assessment)
     events = check_chain(bundle.get("events"), run_id=assessment.get("run_id"))
     check_root(events, assessment)
-    checks = check_sealed(assessment, check_workflow(events), bundle)
-    logged = "inclusion" in bundle and check_logged(
-        bundle["inclusion"], assessment["study_id"], bundle["seal"], trust
+    checks = check_sealed(assessment, history := check_workflow(events), bundle)
+    leaves = Leaves(
+        *(history.created["data"].get(name, "") for name in ("study_id", "participant", "cohort"))
     )
+    logged = "inclusion" in bundle and check_logged(bundle["inclusion"], leaves.seal(bundle["seal"]), trust)
     return VerifiedRun(assessment, signer, checks, logged)
 
 

@@ -38,6 +38,8 @@ class Logkeeper:
 
     async def catch_up(self) -> None:
         store = self._gate.store
+        if self._gate.journal.was_replaced():
+            self._copied_to = 0
         is_behind, lines = await store.read(
             lambda tx: (has_queue(tx), stored_lines(tx, after=self._copied_to))
         )

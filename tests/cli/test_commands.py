@@ -75,7 +75,8 @@ def test_a_study_from_the_first_key_to_withdrawal(settings, run, tmp_path):
         done = run("participate", "--evidence", "run.json", "--", sys.executable, "-c", SOLVER, env=secret)
         assert "task         correct" in done.stdout, done.stderr
         (tmp_path / "trust.json").write_text(json.dumps(site.trust()))
-        assert run("verify", "run.json", "--trust", "trust.json").returncode == 0
+        verified = run("verify", "run.json", "--trust", "trust.json")
+        assert (verified.returncode, "is in the Gate's log" in verified.stdout) == (0, True)
         assert "[red]pilot" in operator("stats").stdout
         assert operator("db", "check").stdout == "Sound: 1 actors, 1 runs, 6 events, 1 seals, 0 receipts.\n"
 

@@ -74,3 +74,17 @@ def test_a_line_cut_short_by_a_crash_is_passed_over_and_any_other_damage_is_name
     journal.path.write_text(f"{lines[0]}\nlabel,cohort\n")
     with pytest.raises(BeaconGateError, match="line 2"):
         list(read_entries(journal.path))
+
+
+def test_a_journal_that_is_moved_away_is_filled_again(new_gate, tmp_path):
+    gate = new_gate()
+    ok(gate.enroll().delete())
+    gate.catch_up()
+    journal_of(gate).rename(tmp_path / "moved")
+    ok(gate.enroll().delete())
+    gate.catch_up()
+    assert sorted(entry["kind"] for entry in read_entries(journal_of(gate))) == [
+        "beginning",
+        "erasure",
+        "erasure",
+    ]

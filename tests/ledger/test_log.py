@@ -38,7 +38,9 @@ def test_each_step_of_a_study_is_a_leaf_that_shows_its_kind_and_study_alone(gate
 
     kinds = ["plan", "enrollment", "run.created", "run.started", "run.sealed", "plan", "exclusion", "closure"]
     assert [leaf["kind"] for leaf in kept] == kinds
-    assert {" ".join(leaf) for leaf in kept} == {"commitment kind study_id"}
+    assert {" ".join(leaf) for leaf in kept} == {"commitment kind study_id", "commitment kind study_id tag"}
+    assert len({leaf.get("tag") for leaf in kept}) == 1 + 5
+    assert len({leaf.pop("owner") for leaf in erasures}) == 1
     assert [leaf["commitment"] for leaf in kept[2:4]] == [event["hash"] for event in events[:2]]
     assert {leaf.pop("retires") for leaf in erasures} == {
         b64url(tree_hash([own[at].encode()])) for at in (1, 2, 3, 4, 6)

@@ -4,7 +4,9 @@ import gzip
 import hashlib
 import io
 import json
+import shutil
 import subprocess
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -44,8 +46,10 @@ def test_nothing_deleted_revoked_or_spent_after_a_backup_comes_back(new_settings
     with LiveGate(new_settings(source)) as old:
         study, closing = Researcher(old).study(runs_per_participant=3), Researcher(old).study(task=ITEMS_TASK)
         stays, leaves, revoked, lost = actors = [study.enroll("a") for _ in range(4)]
-        roster = [{"label": label, "cohort": "b"} for label in ("late", "late leaver", "struck off")]
-        late, late_leaver, _ = (
+        roster = [
+            {"label": label, "cohort": "b"} for label in ("late", "late leaver", "struck off", "late cheat")
+        ]
+        late, late_leaver, _, late_cheat = (
             each["invitation_token"] for each in ok(study.post("/roster", rows=roster))["invitations"]
         )
         sealed, action = stays.finish(), stays.prepare(stays.start())
@@ -63,6 +67,7 @@ def test_nothing_deleted_revoked_or_spent_after_a_backup_comes_back(new_settings
         old.enroll(
             token=ok(study.post("/actors/rebind", actor_id=lost.id))["invitations"][0]["invitation_token"]
         )
+        ok(study.post("/actors/revoke", actor_id=old.enroll(token=late_cheat).id))
         ok(closing.post("/close"))
         inner = old.node.gate
         old.store.write_blocking(lambda tx: rotate_signing_key(tx, inner.secrets, inner.journal, old.clock()))
@@ -77,6 +82,7 @@ def test_nothing_deleted_revoked_or_spent_after_a_backup_comes_back(new_settings
     restored = restore_backup(settings, tmp_path / "backup", old.settings.data_dir / "erasures.jsonl")
     assert (restored.findings.faults, restored.invitations, len(restored.api_keys)) == ([], {study.id: 1}, 2)
     assert {actor_id for _, actor_id in restored.revoked_actors} == {revoked.id, lost.id}
+    assert restored.has_new_signing_key
     with LiveGate(settings) as new:
         study.researcher.site = new
         for actor in actors:
@@ -96,10 +102,12 @@ def test_nothing_deleted_revoked_or_spent_after_a_backup_comes_back(new_settings
         trust, study.researcher = TrustRoot.parse(new.trust()), Researcher(new)
         assert verify_run(ok(stays.get(f"{sealed}/evidence")), trust).logged
         assert verify_run(under_the_lost_key, trust)
+        under_the_restores_key = ok(stays.get(f"{stays.finish()}/evidence"))
         assert ok(study.researcher.existing(closing.id).get())["status"] == "closed"
         assert outcome(study.post("/invitations/reissue", label="late leaver")) == "not_found"
         assert [
-            each["label"] for each in ok(study.post("/roster", rows=roster[::2], reissue=True))["invitations"]
+            each["label"]
+            for each in ok(study.post("/roster", rows=[roster[0], *roster[2:]], reissue=True))["invitations"]
         ] == ["late"]
         assert checkpoint_of(new).origin == restored.log_origin != earlier.origin
         assert leaves_of(new)[: len(logged)] == logged
@@ -111,6 +119,11 @@ def test_nothing_deleted_revoked_or_spent_after_a_backup_comes_back(new_settings
         (each.data_dir / "erasures.jsonl").read_text().splitlines() for each in (old.settings, settings)
     ]
     assert set(journals[0]) < set(journals[1])
+
+    again = new_settings(secrets_key=old.settings.secrets_key)
+    restore_backup(again, tmp_path / "backup", settings.data_dir / "erasures.jsonl")
+    with LiveGate(again) as newest:
+        assert verify_run(under_the_restores_key, TrustRoot.parse(newest.trust()))
 
 
 @pytest.fixture
@@ -158,6 +171,14 @@ def test_a_restore_that_cannot_be_done_changes_nothing_and_says_why(backup, new_
     with pytest.raises(BeaconGateError, match="not empty"):
         restore_backup(backup.settings, backup.path, backup.journal)
     assert {file.name: file.read_bytes() for file in backup.settings.data_dir.iterdir()} == before
+
+
+def test_a_later_journal_in_the_targets_own_folder_is_carried_out_too(backup, tmp_path):
+    stale = shutil.copy(backup.journal, tmp_path)
+    with LiveGate(backup.settings) as backup.actor.site:
+        ok(backup.actor.delete())
+    (backup.settings.data_dir / "gate.sqlite3").unlink()
+    assert restore_backup(backup.settings, backup.path, Path(stale)).findings.checked["actors"] == 0
 
 
 def test_a_backup_without_its_secrets_key_needs_that_key(new_settings, tmp_path):

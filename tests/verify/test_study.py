@@ -11,8 +11,8 @@ from types import SimpleNamespace
 import pytest
 
 from beacon_gate.client import Key
+from beacon_gate.identity.actors import lock_actor
 from beacon_gate.ledger.log import queue_leaf
-from beacon_gate.protocol import leaves
 from beacon_gate.protocol.audit import MANIFEST_TYPE
 from beacon_gate.protocol.events import encode_event
 from beacon_gate.protocol.jws import SEAL_TYPE
@@ -61,7 +61,8 @@ def test_a_study_with_everything_verifies_and_still_does_after_erasures(new_gate
         "The log saw 8 enrollments and 10 runs.",
         "Erased from a, by withdrawal: participants 1, runs 3.",
         "Erased from b, by operator: participants 1, runs 1.",
-        "Runs that had been sealed before plan 2 was logged: 7.",
+        "Participants erased since your checkpoint: 2.",
+        "Runs sealed before plan 2 was logged: 7.",
     ]
     assert "Declared" in report.recomputation.notes[0]
     text = "".join(file.read_text() for file in (tmp_path / "after").iterdir())
@@ -176,16 +177,50 @@ def test_a_dishonest_operator_is_caught_against_an_earlier_checkpoint(scene, tmp
     ]
 
 
-def test_a_run_cannot_be_passed_off_as_erased_while_everyone_stays(scene, tmp_path):
-    def erase_only_the_run(tx):
-        before = set(actor_leaves(tx))
-        drop_a_failed_run(tx, scene)
-        for leaf in before - set(actor_leaves(tx)):
-            queue_leaf(tx, leaves.erasure_leaf(scene.study.id, leaf, "a", "withdrawal"))
+@pytest.mark.parametrize("cheat", [drop_a_failed_run, change_an_answer])
+@pytest.mark.parametrize("under", ["a real withdrawal", "its own participant"])
+def test_a_run_cannot_be_passed_off_as_erased(scene, tmp_path, cheat, under):
+    gate, leaver = scene.gate, scene.study.enroll("a")
+    leaver.finish()
+    cover = leaver if under == "a real withdrawal" else scene.actor
+    own = gate.store.write_blocking(lambda tx: lock_actor(tx, cover.id)).leaves
+    ok(leaver.delete())
+    earlier = checkpoint_of(gate)
 
-    scene.gate.store.write_blocking(erase_only_the_run)
-    report = audit(scene.gate, export(scene.study, tmp_path / "export"), scene.earlier)
-    assert report.completeness.faults == ["what was erased from a by withdrawal is not whole participants"]
+    def cheat_and_erase_the_traces(tx):
+        before = set(actor_leaves(tx))
+        cheat(tx, scene)
+        after = set(actor_leaves(tx))
+        for leaf in [*(own.erasure(each, "withdrawal") for each in before - after), *(after - before)]:
+            queue_leaf(tx, leaf)
+
+    gate.store.write_blocking(cheat_and_erase_the_traces)
+    report = audit(gate, export(scene.study, tmp_path / "export"), earlier)
+    assert "an erasure does not retire one whole participant" in report.completeness.faults[0]
+
+
+def test_a_withdrawal_cannot_be_moved_to_another_cohort(scene, tmp_path):
+    ok(scene.actor.delete())
+    gate, logged = scene.gate, leaves_of(scene.gate)
+    moved = [leaf.replace('"cohort":"a"', '"cohort":"b"') for leaf in logged]
+    gate.sql("UPDATE withdrawals SET cohort = 'b'")
+    for name, log, failing in [
+        ("added", dict.fromkeys(logged + moved), "recomputation"),
+        ("instead", moved, "completeness"),
+    ]:
+        rewrite_log(gate, lambda _, log=log: log)
+        assert verdicts(audit(gate, export(scene.study, tmp_path / name), scene.earlier))[failing] == "failed"
+
+
+def test_a_closed_study_cannot_quietly_go_on(scene, tmp_path):
+    ok(scene.study.post("/close"))
+    gate, at_the_close = scene.gate, checkpoint_of(scene.gate)
+    gate.sql("UPDATE studies SET status = 'open'")
+    scene.actor.finish()
+    gate.sql("UPDATE studies SET status = 'closed' WHERE id = ?", scene.study.id)
+    folder = export(scene.study, tmp_path / "export")
+    assert "has the study closed" in audit(gate, folder, at_the_close).completeness.faults[0]
+    assert audit(gate, folder, scene.earlier).completeness.notes[-1].endswith("when the keys were out: 3.")
 
 
 def reseal(folder, signer):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from beacon_gate.errors import BeaconGateError
 from beacon_gate.ledger.journal import Journal, read_entries, stored_lines
-from beacon_gate.ledger.keyring import ensure_signing_key
+from beacon_gate.ledger.keyring import ensure_signing_key, signing_keys
 from beacon_gate.ledger.log import read_checkpoint
 from beacon_gate.ops.backup.dump import unpacked
 from beacon_gate.ops.backup.envelope import BackupKey
@@ -31,12 +31,16 @@ class Restored(NamedTuple):
     invitations: dict[str, int]
     api_keys: list[str]
     revoked_actors: list[tuple[str, str]]
-    log_origin: str
+    has_new_signing_key: bool
+    journal_ends_at: int | None
+    log_origin: str = ""
 
 
 def restore_backup(settings: Settings, path: Path, journal: Path | None) -> Restored:
     """All the work is done on a scratch store, so the target is not touched until the result is known."""
     entries, now = list(read_entries(journal)) if journal else [], system_clock()
+    own_journal = Journal(settings.data_dir)  # The folder of a store that was lost may have a later one.
+    own_entries = list(read_entries(own_journal.path)) if own_journal.path.exists() else []
     if settings.database_url and not settings.secrets_key:
         raise SettingsError(f"With PostgreSQL, set BEACON_GATE_SECRETS_KEY. {SECRETS_KEY_RECIPE}")
     with unpacked(path, BackupKey(settings)) as (scratch, backed_up_at, own_secrets):
@@ -49,12 +53,20 @@ def restore_backup(settings: Settings, path: Path, journal: Path | None) -> Rest
             ensure_signing_key(tx, secrets, now)
             if journal:
                 _check_journal(tx, journal, entries)
-            revoked_before = _revoked_actors(tx)
-            replayed = replay_journal(tx, entries, secrets, now)
+            revoked_before, keys_before = _revoked_actors(tx), signing_keys(tx)
+            replayed = replay_journal(tx, entries + own_entries, secrets, now)
             revoked = sorted(_revoked_actors(tx) - revoked_before)
             invitations, api_keys = _void_what_may_be_spent(tx, now)
+            live = {key.thumbprint for key in signing_keys(tx) if key.retired_at is None}
             return Restored(
-                backed_up_at, check_store(tx, secrets), replayed, invitations, api_keys, revoked, ""
+                backed_up_at,
+                check_store(tx, secrets),
+                replayed,
+                invitations,
+                api_keys,
+                revoked,
+                has_new_signing_key=live.isdisjoint(key.thumbprint for key in keys_before),
+                journal_ends_at=max((entry["at"] for entry in entries + own_entries), default=None),
             )
 
         restored = scratch.write_blocking(prepare)
@@ -66,7 +78,7 @@ def restore_backup(settings: Settings, path: Path, journal: Path | None) -> Rest
                 tx.lock_store()
                 _require_empty(tx)
                 scratch.read_blocking(lambda source: copy_tables(source, secrets, tx, target_secrets))
-                Journal(settings.data_dir).copy([line for _, line in stored_lines(tx, after=0)])
+                own_journal.copy([line for _, line in stored_lines(tx, after=0)])
 
             target.write_blocking(fill)
             return restored._replace(log_origin=target.read_blocking(read_checkpoint).origin)

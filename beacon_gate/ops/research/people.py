@@ -14,7 +14,6 @@ from beacon_gate.ops import erasure
 from beacon_gate.ops.research.operation import STUDY, Desk, Effect, conflict, named_study, operation
 from beacon_gate.protocol.fields import Fields, Text
 from beacon_gate.protocol.keys import PublicKey
-from beacon_gate.protocol.leaves import exclusion_leaf
 from beacon_gate.protocol.limits import DAY, INVITATION_LIFE
 from beacon_gate.protocol.refusals import Code, Refusal, invalid_field
 from beacon_gate.store.interface import Tx
@@ -122,7 +121,13 @@ def revoke_actor(tx: Tx, desk: Desk, person: Person) -> Affected:
     actor = _lock_actor(tx, desk, person)
     actors.revoke_actor(tx, actor, desk.now)
     invitations.revoke_invitation(tx, actor.invitation_id)  # Any token for a rebinding.
-    desk.journal.record(tx, "revocation", desk.now, **actors.journal_hashes(actor))
+    desk.journal.record(
+        tx,
+        "revocation",
+        desk.now,
+        invitation_hash=hashed(actor.invitation_id),
+        **actors.journal_hashes(actor),
+    )
     return {"invitation_id": actor.invitation_id, "actor_id": actor.id}
 
 
@@ -148,7 +153,7 @@ def exclude_actor(tx: Tx, desk: Desk, asked: NewExclusion) -> Affected:
     else:
         insert = "INSERT INTO exclusions (actor_id, reason, excluded_at) VALUES (?, ?, ?)"
         tx.execute(insert, actor.id, asked.reason, desk.now.seconds)
-        queue_leaf(tx, exclusion_leaf(actor.study_id, actor.participant, asked.reason))
+        queue_leaf(tx, actor.leaves.exclusion(asked.reason))
     return {"invitation_id": actor.invitation_id, "actor_id": actor.id}
 
 

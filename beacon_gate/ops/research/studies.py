@@ -54,6 +54,7 @@ class StudySummary(TypedDict):
     status: StudyStatus
     version: int
     plan_digest: str
+    retention_days: int | None
 
 
 class StudyList(TypedDict):
@@ -221,6 +222,7 @@ def _summary(study: Study) -> StudySummary:
         "status": study.status,
         "version": study.plan.version,
         "plan_digest": study.plan.digest,
+        "retention_days": study.plan.design.retention_days,
     }
 
 

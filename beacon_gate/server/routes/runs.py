@@ -8,7 +8,6 @@ from typing_extensions import TypedDict
 from beacon_gate.ledger.log import prove_inclusion
 from beacon_gate.protocol.events import Event
 from beacon_gate.protocol.fields import Fields, NoFields, Text
-from beacon_gate.protocol.leaves import seal_leaf
 from beacon_gate.protocol.limits import EVENTS_PER_PAGE
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.protocol.strict_json import SAFE_INTEGER
@@ -204,9 +203,7 @@ def read_evidence(call: Call, _: NoFields) -> sealing.Evidence:
     opening = sealing.released_opening(call.tx, call.actor, run, call.gate.secrets)
     sealed = sealing.sealed_assessment(run, call.now)
     evidence = sealing.as_evidence(sealed, read_events(call.tx, run.id), opening)
-    if inclusion := prove_inclusion(
-        call.tx, seal_leaf(call.actor.study_id, sealed["seal"]), call.gate.keyring
-    ):
+    if inclusion := prove_inclusion(call.tx, call.actor.leaves.seal(sealed["seal"]), call.gate.keyring):
         evidence["inclusion"] = inclusion
     return evidence
 

@@ -2,45 +2,55 @@
 
 import sys
 from collections import Counter, defaultdict
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from beacon_gate.protocol import audit
 from beacon_gate.protocol.checkpoint import Checkpoint
 from beacon_gate.protocol.encoding import unb64url
-from beacon_gate.protocol.leaves import Cause, hash_of
+from beacon_gate.protocol.leaves import Cause, Leaves, hash_of, tag_of
 from beacon_gate.protocol.merkle import Frontier, leaf_hash
 from beacon_gate.protocol.strict_json import JsonObject, parse_object
 from beacon_gate.verify.study.export import Export
 from beacon_gate.verify.study.report import Finding
 
-_ERASABLE = ("enrollment", "exclusion", "run.created", "run.started", "run.sealed")
+
+class _Erasure(NamedTuple):
+    owner: str
+    cohort: str
+    cause: str
+    place: int
 
 
 class Accounts:
     """`erased` counts the retired leaves of each kind, for each cohort and cause."""
 
     def __init__(self, export: Export, earlier: Checkpoint | None, finding: Finding) -> None:
-        self._finding = finding
+        self._finding, self._fixed = finding, earlier.size if earlier else 0
         self._owed: dict[bytes, str] = {}
         self._seen: Counter[str] = Counter()
         self._seals_before: list[int] = []
+        self._closed_at: int | None = None
+        self._late = 0
+        self._erasures: dict[str, _Erasure] = {}
+        self._retiring = self._read_erasures(export)
+        self._retired: set[bytes] = set()
+        self._gone: set[str] = set()
         self.erased: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-        tree, erasures = Frontier(), []
+
+        tree = Frontier()
         root_then = tree.root
-        for line in export.lines(audit.LEAVES):
+        for place, line in enumerate(export.lines(audit.LEAVES)):
             tree.add(hashed := leaf_hash(line))
-            if earlier and tree.size == earlier.size:
+            if tree.size == self._fixed:
                 root_then = tree.root
-            if (leaf := parse_object(line)).get("study_id") != export.study_id:
-                continue
-            if leaf["kind"] == "erasure":
-                erasures.append(leaf)
-            elif hashed not in self._owed:
-                self._owe(hashed, leaf["kind"])
+            leaf = parse_object(line)
+            if leaf.get("study_id") == export.study_id and leaf["kind"] != "erasure":
+                self._enter(place, hashed, leaf)
         if (tree.size, tree.root) != export.checkpoint[1:]:
             finding.fail(f"{audit.LEAVES} is not the log that the export's checkpoint signs")
+        if self._retiring.keys() - self._retired or self._erasures.keys() - self._gone:
+            finding.fail("an erasure does not retire one whole participant of this study and cohort")
         self._compare(earlier, export.checkpoint, root_then)
-        self._retire(erasures)
 
     def has(self, leaf: str) -> bool:
         """Account for the leaf, if the log has it."""
@@ -50,28 +60,72 @@ class Accounts:
         if not self.has(leaf):
             self._finding.fail(f"{what} is not in the log as it is here, or is here twice, or was erased")
 
+    def claim_enrollment(self, leaves: Leaves, what: str) -> None:
+        self.claim(leaves.enrollment(), what)
+        if leaves.owner in self._erasures:
+            self._finding.fail(f"{what} is of someone whom the log has as erased")
+
     def settle(self) -> None:
         """Call this once the export has claimed all that it holds."""
         for kind, count in Counter(self._owed.values()).items():
             self._finding.fail(
                 f"leaves of the kind {kind} that are neither in the export nor erased: {count:,}"
             )
-        notes = self._finding.notes
-        notes.append(
-            f"The log saw {self._seen['enrollment']:,} enrollments and {self._seen['run.created']:,} runs."
-        )
+        notes, seen = self._finding.notes, self._seen
+        notes.append(f"The log saw {seen['enrollment']:,} enrollments and {seen['run.created']:,} runs.")
         for (cohort, cause), kinds in sorted(self.erased.items()):
             people, runs = kinds["enrollment"], kinds["run.created"]
             notes.append(f"Erased from {cohort}, by {cause}: participants {people:,}, runs {runs:,}.")
-        for number, seals in enumerate(self._seals_before, start=1):
-            if seals:
-                notes.append(f"Runs that had been sealed before plan {number} was logged: {seals:,}.")
+        since = sum(each.place >= self._fixed for each in self._erasures.values()) if self._fixed else 0
+        counted = {
+            "Participants erased since your checkpoint": since,
+            "Enrollments, runs and plans logged after the close, when the keys were out": self._late,
+            **{
+                f"Runs sealed before plan {at + 1} was logged": seals
+                for at, seals in enumerate(self._seals_before)
+            },
+        }
+        notes += [f"{what}: {count:,}." for what, count in counted.items() if count]
 
-    def _owe(self, hashed: bytes, kind: str) -> None:
-        self._owed[hashed] = sys.intern(kind)
+    def _read_erasures(self, export: Export) -> dict[bytes, _Erasure]:
+        """By the leaf that each retires. A participant's first erasure fixes their cohort and cause."""
+        retiring: dict[bytes, _Erasure] = {}
+        for place, line in enumerate(export.lines(audit.LEAVES)):
+            if b'"kind":"erasure"' in line and (leaf := parse_object(line))["study_id"] == export.study_id:
+                erasure = _Erasure(leaf["owner"], leaf["cohort"], leaf["cause"], place)
+                retiring.setdefault(
+                    unb64url(leaf["retires"]), self._erasures.setdefault(erasure.owner, erasure)
+                )
+                if erasure.cause not in get_args(Cause):
+                    self._finding.fail("an erasure has no known cause")
+        return retiring
+
+    def _enter(self, place: int, hashed: bytes, leaf: JsonObject) -> None:
+        if hashed in self._owed or hashed in self._retired:
+            return
+        kind, erasure = sys.intern(leaf["kind"]), self._retiring.get(hashed)
         self._seen[kind] += 1
+        self._check_order(place, kind)
+        if erasure and leaf.get("tag") == tag_of(erasure.owner, erasure.cohort, leaf["commitment"]):
+            self._retired.add(hashed)
+            self.erased[erasure.cohort, erasure.cause][kind] += 1
+            if kind == "enrollment":
+                self._gone.add(erasure.owner)
+        else:
+            self._owed[hashed] = kind
+
+    def _check_order(self, place: int, kind: str) -> None:
+        """A request can race the close by a moment, but not by a checkpoint."""
         if kind == "plan":
             self._seals_before.append(self._seen["run.sealed"])
+        if self._closed_at is None:
+            self._closed_at = place if kind == "closure" else None
+        elif kind != "exclusion":
+            self._late += 1
+            if self._closed_at < self._fixed <= place:
+                self._finding.fail(
+                    f"a leaf of the kind {kind} follows your checkpoint, which has the study closed"
+                )
 
     def _compare(self, earlier: Checkpoint | None, own: Checkpoint, root_then: bytes) -> None:
         finding = self._finding
@@ -92,17 +146,3 @@ class Accounts:
             )
         if earlier and earlier.origin != own.origin:
             finding.notes.append(f"The log {own.origin} has replaced {earlier.origin}, as after a restore.")
-
-    def _retire(self, erasures: list[JsonObject]) -> None:
-        for leaf in {leaf["retires"]: leaf for leaf in erasures}.values():
-            retired = unb64url(leaf["retires"])
-            if self._owed.get(retired) in _ERASABLE and leaf["cause"] in get_args(Cause):
-                self.erased[leaf["cohort"], leaf["cause"]][self._owed.pop(retired)] += 1
-            else:
-                self._finding.fail(
-                    "an erasure has no known cause, or retires no participant's leaf of this study"
-                )
-        for (cohort, cause), kinds in self.erased.items():
-            people, excluded, created, started, sealed = (kinds[kind] for kind in _ERASABLE)
-            if not (people >= max(excluded, 1) and created >= started >= sealed):
-                self._finding.fail(f"what was erased from {cohort} by {cause} is not whole participants")

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from beacon_gate.protocol import leaves
 from beacon_gate.protocol.events import EventType
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.jws import SEAL_TYPE
+from beacon_gate.protocol.leaves import Leaves
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.scoring.history import History
 from beacon_gate.scoring.records import by_question
@@ -36,7 +36,7 @@ class Chains:
             try:
                 if "events" in line:
                     number, total = number + 1, total + 1
-                    self._claim_run(line)
+                    self._claim_run(line, person)
                     runs.append(self._run(line, person, number))
                 else:
                     self._claim_person(line)
@@ -57,22 +57,23 @@ class Chains:
         report.integrity.is_done = True
         report.integrity.notes.append(f"Chains of runs: {total:,}.")
 
-    def _claim_person(self, person: JsonObject) -> None:
-        participant, name = person["participant"], person["pseudonym"]
-        enrollment = leaves.enrollment_leaf(self._study_id, participant, person["cohort"])
-        self._accounts.claim(enrollment, f"the enrollment of {name} in {person['cohort']}")
-        if person["exclusion"] is not None:
-            exclusion = leaves.exclusion_leaf(self._study_id, participant, person["exclusion"])
-            self._accounts.claim(exclusion, f"the exclusion of {name}")
+    def _leaves(self, person: JsonObject) -> Leaves:
+        return Leaves(self._study_id, person["participant"], person["cohort"])
 
-    def _claim_run(self, run: JsonObject) -> None:
-        first, claim = run["events"][0], self._accounts.claim
-        claim(leaves.creation_leaf(self._study_id, first["hash"]), f"the creation of {first['run_id']}")
+    def _claim_person(self, person: JsonObject) -> None:
+        leaves, name = self._leaves(person), person["pseudonym"]
+        self._accounts.claim_enrollment(leaves, f"the enrollment of {name} in {person['cohort']}")
+        if person["exclusion"] is not None:
+            self._accounts.claim(leaves.exclusion(person["exclusion"]), f"the exclusion of {name}")
+
+    def _claim_run(self, run: JsonObject, person: Any) -> None:
+        leaves, first, claim = self._leaves(person), run["events"][0], self._accounts.claim
+        claim(leaves.creation(first["hash"]), f"the creation of {first['run_id']}")
         for event in run["events"]:
             if event["type"] == EventType.RUN_STARTED:
-                claim(leaves.start_leaf(self._study_id, event["hash"]), f"the start of {first['run_id']}")
+                claim(leaves.start(event["hash"]), f"the start of {first['run_id']}")
         if run["seal"] is not None:
-            claim(leaves.seal_leaf(self._study_id, run["seal"]), f"the seal of {first['run_id']}")
+            claim(leaves.seal(run["seal"]), f"the seal of {first['run_id']}")
 
     def _run(self, line: JsonObject, person: Any, number: int) -> ObservedRun:
         history = check_workflow(events := check_chain(line["events"], run_id=line["events"][0]["run_id"]))
@@ -86,6 +87,8 @@ class Chains:
             )
         if (terms := self._plans.terms.get(created["plan_digest"])) is None:
             raise VerificationError("chain", "the run's plan is not in the export")
+        if number > terms.design.get("runs_per_participant", number):
+            raise VerificationError("workflow", "the run is one more than its plan allows")
         _check_terms(history, terms, line["opening"])
         run = ObservedRun(
             number,

@@ -42,7 +42,12 @@ class Export:
         try:
             self.manifest, self._signer = open_seal(document.get("seal"), trust, typ=audit.MANIFEST_TYPE)
         except VerificationError as error:
-            raise VerificationError("signer", f"the manifest's seal is refused: {error.reason}") from None
+            hint = (
+                ". If the Gate's key was rotated, get its trust root anew" if error.check == "signer" else ""
+            )
+            raise VerificationError(
+                "signer", f"the manifest's seal is refused: {error.reason}{hint}"
+            ) from None
         if document.get("manifest") != self.manifest:
             raise VerificationError("signer", "the manifest shown is not the one that was sealed")
         self.study_id: str = self.manifest["study_id"]

@@ -53,6 +53,8 @@ def check_figures(
     for place, found, right in _differences({**shown, "notes": again["notes"]}, again, ""):
         finding.fail(f"{audit.STATISTICS} has {found!r:.60} at {place}, but the evidence gives {right!r:.60}")
     finding.notes.append(f"Declared, since no evidence supports them: {DECLARED}.")
+    finding.notes.append("Sealed, but not worked out again: the codebook, and the statistics' notes.")
+    finding.notes += again["notes"]
 
 
 def _frame(export: Export, plans: StudyPlans, accounts: Accounts) -> Frame:
