@@ -1,6 +1,7 @@
 """An actor is one enrolled key in one study."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 from beacon_gate.identity.invitations import Invitation
@@ -18,7 +19,7 @@ ACTOR_COLUMNS = """id, thumbprint, public_key, invitation_id, study_id, cohort, 
                    revoked_at"""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Actor:
     """`participant` is the pseudonym that stands for the actor in evidence."""
 
@@ -32,7 +33,7 @@ class Actor:
     enrolled_at: int
     revoked_at: int | None
 
-    @property
+    @cached_property
     def leaves(self) -> Leaves:
         return Leaves(self.study_id, self.participant, self.cohort)
 

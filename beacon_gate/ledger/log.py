@@ -1,6 +1,7 @@
 """The transparency log. A leaf is queued with its cause, and joins the tree later, under one lock."""
 
 import os
+import random
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -33,7 +34,9 @@ def begin_log(tx: Tx) -> None:
 def queue_leaf(tx: Tx, leaf: str) -> None:
     """The time only orders the queue, and is gone once the leaf is in the tree."""
     tx.execute(
-        "INSERT INTO log_queue (id, leaf) VALUES (?, ?)", f"{time.time_ns():016x}{os.urandom(6).hex()}", leaf
+        "INSERT INTO log_queue (id, leaf) VALUES (?, ?)",
+        f"{time.time_ns():016x}{random.getrandbits(48):012x}",
+        leaf,
     )
 
 
@@ -44,7 +47,10 @@ def has_queue(tx: Tx) -> bool:
 def extend_tree(tx: Tx) -> bool:
     """Move the oldest queued leaves into the tree, and say whether more may be left."""
     tx.lock("log", "log")
-    return _take(tx, tx.all("SELECT id, leaf FROM log_queue ORDER BY id LIMIT ?", BATCH)) == BATCH
+    oldest = "SELECT id FROM log_queue ORDER BY id LIMIT ?"
+    taken = sorted(tx.all(f"DELETE FROM log_queue WHERE id IN ({oldest}) RETURNING id, leaf", BATCH))
+    _append(tx, [leaf for _, leaf in taken])
+    return len(taken) == BATCH
 
 
 def pin_snapshot(store: Store, snapshot: Tx) -> tuple[Checkpoint, list[str]]:
@@ -59,8 +65,10 @@ def pin_snapshot(store: Store, snapshot: Tx) -> tuple[Checkpoint, list[str]]:
         if read_checkpoint(tx) != read_checkpoint(snapshot):
             raise Unavailable("The log moved on while an export began. Try again.")
         queued = snapshot.all("SELECT id, leaf FROM log_queue ORDER BY id")
-        _take(tx, queued)
-        return read_checkpoint(tx), [leaf for _, leaf in queued]
+        for queue_id, _ in queued:
+            tx.execute("DELETE FROM log_queue WHERE id = ?", queue_id)
+        _append(tx, leaves := [leaf for _, leaf in queued])
+        return read_checkpoint(tx), leaves
 
     while store.write_blocking(extend_tree):
         pass
@@ -120,13 +128,6 @@ def tree_faults(tx: Tx) -> Iterator[str]:
             return
     if tx.all("SELECT size, root FROM log") != [(tree.size, tree.root)]:
         yield "log: its leaves do not give its size and root"
-
-
-def _take(tx: Tx, queued: Sequence[tuple[str, ...]]) -> int:
-    for queue_id, _ in queued:
-        tx.execute("DELETE FROM log_queue WHERE id = ?", queue_id)
-    _append(tx, [leaf for _, leaf in queued])
-    return len(queued)
 
 
 def _append(tx: Tx, leaves: Sequence[str]) -> None:
