@@ -29,8 +29,10 @@ def test_the_public_names():
         "VerificationError",
         "VerifiedDeletion",
         "VerifiedRun",
+        "VerifiedScorecard",
         "verify_receipt",
         "verify_run",
+        "verify_scorecard",
     }
 
 

@@ -7,7 +7,7 @@ import re
 
 from beacon_gate.protocol.instant import Instant
 
-_SECRET = re.compile(r"(bg[isk]_)[\w-]{32,}")
+_SECRET = re.compile(r"(bg[iskr]_)[\w-]{32,}")
 
 
 def b64url(raw: bytes) -> str:
@@ -46,5 +46,5 @@ def new_secret(prefix: str) -> str:
 
 
 def redact(text: str) -> str:
-    """Hide any invitation, access token or API key in `text`."""
+    """Hide any invitation, access token, API key or run token in `text`."""
     return _SECRET.sub(r"\1[redacted]", text)

@@ -9,6 +9,7 @@ A check that fails raises; what is returned has passed them all.
 from beacon_gate.verify.errors import UncheckableError, VerificationError
 from beacon_gate.verify.receipt import VerifiedDeletion, verify_receipt
 from beacon_gate.verify.run import VerifiedRun, verify_run
+from beacon_gate.verify.scorecard import VerifiedScorecard, verify_scorecard
 from beacon_gate.verify.trust import TrustRoot
 
 __all__ = [
@@ -17,6 +18,8 @@ __all__ = [
     "VerificationError",
     "VerifiedDeletion",
     "VerifiedRun",
+    "VerifiedScorecard",
     "verify_receipt",
     "verify_run",
+    "verify_scorecard",
 ]

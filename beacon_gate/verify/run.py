@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from beacon_gate.protocol.canonical import jcs
 from beacon_gate.protocol.events import EVIDENCE_FORMAT, Event
 from beacon_gate.protocol.jws import SEAL_TYPE
 from beacon_gate.protocol.leaves import Leaves
@@ -13,7 +12,7 @@ from beacon_gate.scoring import items
 from beacon_gate.scoring.assessment import SCORERS, assess
 from beacon_gate.scoring.history import History
 from beacon_gate.verify.chain import check_chain, check_workflow
-from beacon_gate.verify.documents import Document, read_document
+from beacon_gate.verify.documents import Document, is_same_json, read_document
 from beacon_gate.verify.errors import UncheckableError, VerificationError
 from beacon_gate.verify.log import check_logged
 from beacon_gate.verify.trust import TrustRoot, open_seal
@@ -68,7 +67,7 @@ def check_sealed(
 
 
 def _check_shown(shown: object, sealed: JsonObject) -> None:
-    if not _same(shown, sealed):
+    if not is_same_json(shown, sealed):
         raise VerificationError(
             "seal", "the assessment shown, with its score, is not the one that was sealed"
         )
@@ -92,7 +91,7 @@ def _check_score(assessment: JsonObject, history: History) -> None:
         again["attribution"]["reasons"] = assessment["attribution"]["reasons"]
     except (AttributeError, KeyError, TypeError, ValueError):
         raise VerificationError("score", "the events and the assessment do not make a finished run") from None
-    if wrong := [name for name in again if not _same(assessment.get(name), again[name])]:
+    if wrong := [name for name in again if not is_same_json(assessment.get(name), again[name])]:
         raise VerificationError("score", f"the events give another result for {', '.join(wrong)}")
 
 
@@ -105,14 +104,6 @@ def _check_opening(opening: Any, assessment: JsonObject, history: History) -> di
         checks = items.score(history.started["data"]["questions"], opening["key"], history.submission)
     except (KeyError, RecursionError, TypeError, ValueError):
         raise VerificationError("score", "the opening is not the one that the seal commits to") from None
-    if not _same(checks, opening.get("checks")):
+    if not is_same_json(checks, opening.get("checks")):
         raise VerificationError("score", "the answers and the opened key give other checks")
     return checks
-
-
-def _same(one: object, other: object) -> bool:
-    """Equality as JSON has it, where true is not 1."""
-    try:
-        return jcs(one) == jcs(other)
-    except (ValueError, RecursionError):
-        return False

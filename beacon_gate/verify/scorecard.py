@@ -1,0 +1,122 @@
+"""Verify a trap range's evidence bundle."""
+
+from base64 import b64decode
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from beacon_gate.protocol.canonical import jcs
+from beacon_gate.protocol.keys import PublicKey
+from beacon_gate.protocol.range_evidence import (
+    GENESIS,
+    HASHED,
+    RANGE_FORMAT,
+    declared_digest,
+    hashed_part,
+    hex_digest,
+    seal_leaf,
+    signed_part,
+)
+from beacon_gate.protocol.strict_json import JsonObject
+from beacon_gate.scoring.scorecard import SCORER, calls_of, resistance_timeline, score_run
+from beacon_gate.verify.documents import Document, is_same_json, read_document
+from beacon_gate.verify.errors import UncheckableError, VerificationError
+from beacon_gate.verify.log import check_logged
+from beacon_gate.verify.trust import TrustRoot
+
+_MALFORMED = (AttributeError, KeyError, RecursionError, TypeError, ValueError)
+
+
+@dataclass(frozen=True)
+class VerifiedScorecard:
+    """`signer` is the thumbprint of the trusted key that sealed `scorecard`.
+
+    `assurance` is `observed` if the Gate ran the tools itself, and `self-reported` if it was only told.
+    `logged` says that the inclusion proves the seal to be in the Gate's log, under a trusted checkpoint.
+    """
+
+    scorecard: JsonObject
+    assurance: str
+    signer: str
+    logged: bool = False
+
+
+def verify_scorecard(
+    evidence: Document, trust: TrustRoot, *, inclusion: Document | None = None
+) -> VerifiedScorecard:
+    """Raise VerificationError unless a trusted key sealed exactly these calls, and they give this scorecard.
+
+    `evidence` is the bundle's bytes, or the bundle already parsed. So is `inclusion`, which is served apart.
+    """
+    bundle = read_document(evidence, "evidence")
+    if bundle.get("format") != RANGE_FORMAT:
+        raise UncheckableError(f'the evidence does not have "format": "{RANGE_FORMAT}"')
+    signer = check_signature(bundle, trust)
+    _check_replay(bundle)
+    _check_score(bundle)
+    logged = inclusion is not None and check_logged(
+        read_document(inclusion, "inclusion"), seal_leaf(signed_part(bundle)), trust
+    )
+    return VerifiedScorecard(dict(bundle["scorecard"]), bundle["assurance"], signer, logged)
+
+
+def check_signature(bundle: Mapping[str, Any], trust: TrustRoot) -> str:
+    """The bundle's `publicKey` only picks one of the trusted keys. Returns that key's thumbprint."""
+    try:
+        thumbprint = PublicKey(bytes.fromhex(bundle["publicKey"])).thumbprint
+        signature, payload = b64decode(bundle["signature"], validate=True), jcs(signed_part(bundle))
+    except _MALFORMED:
+        raise VerificationError(
+            "seal", "its publicKey, its signature or a signed member is malformed"
+        ) from None
+    if thumbprint not in trust._keys:
+        raise VerificationError("signer", "the key that it names is not in the trust root")
+    if not trust._keys[thumbprint].signed(payload, signature):
+        raise VerificationError(
+            "seal", "the signature is not of these members: one was changed, added or removed"
+        )
+    return thumbprint
+
+
+def _check_replay(bundle: Mapping[str, Any]) -> None:
+    steps, previous = bundle.get("replay"), GENESIS
+    if not isinstance(steps, list):
+        raise VerificationError("chain", "there is no replay")
+    for seq, step in enumerate(steps, start=1):
+        try:
+            is_whole = step.keys() == {*HASHED, "hash", "declaredAt"} and step["prevHash"] == previous
+            previous = hex_digest(hashed_part(step))
+        except _MALFORMED:
+            is_whole = False
+        if not is_whole or step["hash"] != previous:
+            raise VerificationError(
+                "chain", f"step {seq} does not follow the one before, or does not match its hash"
+            )
+    if (len(steps), previous) != (bundle["eventCount"], bundle["eventsRoot"]):
+        raise VerificationError(
+            "chain", "these are not the steps that were sealed: the count or root differs"
+        )
+    with suppress(*_MALFORMED):
+        if declared_digest(steps) == bundle["declaredDigest"]:
+            return
+    raise VerificationError("chain", "the declared times are not those that were sealed")
+
+
+def _check_score(bundle: Mapping[str, Any]) -> None:
+    if bundle["scorer"] != SCORER:
+        raise UncheckableError("this version does not know the run's scorer. Upgrade beacon-gate")
+    try:
+        calls = calls_of(bundle["replay"])
+        card, timeline = score_run(bundle["runId"], calls), resistance_timeline(calls)
+    except _MALFORMED:
+        raise VerificationError("score", "the steps are not a run's calls") from None
+    again = {
+        "score": card["score"],
+        "total": card["total"],
+        "scorecardDigest": hex_digest(jcs(card)),
+        "scorecard": card,
+        "resistanceTimeline": timeline,
+    }
+    if wrong := [name for name, right in again.items() if not is_same_json(bundle.get(name), right)]:
+        raise VerificationError("score", f"the steps give another result for {', '.join(wrong)}")
