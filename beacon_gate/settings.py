@@ -40,6 +40,10 @@ class Settings(BaseSettings):
     actor_rate: PositiveInt = 600
     anonymous_rate: PositiveInt = 1200
     trusted_proxies: Annotated[tuple[IPvAnyNetwork, ...], NoDecode] = ()
+    range: bool = False
+    range_event_rate: Annotated[int, Field(ge=1, le=10**12)] = 30
+    range_seal_rate: Annotated[int, Field(ge=1, le=10**12)] = 5
+    range_min_span: Annotated[float, Field(ge=0, le=3600)] = 10
 
     @field_validator("data_dir")
     @classmethod

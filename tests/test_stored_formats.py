@@ -9,7 +9,7 @@ from beacon_gate.cli.credentials import connect
 from beacon_gate.ops.backup.restore import restore_backup
 from beacon_gate.scoring.records import solve
 from beacon_gate.store.migrations import migrations
-from beacon_gate.verify import TrustRoot, verify_receipt, verify_run
+from beacon_gate.verify import TrustRoot, verify_receipt, verify_run, verify_scorecard
 from beacon_gate.verify.log import trusted_checkpoint
 from beacon_gate.verify.study import audit_study
 from tests.support.audits import SOUND, audit, export, verdicts
@@ -19,7 +19,7 @@ from tests.support.programs import ROOT
 from tests.support.studies import Researcher
 from tests.support.wire import RUNS, ok
 
-SAMPLES = sorted(folder for folder in (ROOT / "fixtures").iterdir() if folder.is_dir())
+SAMPLES = sorted(folder for folder in (ROOT / "fixtures").iterdir() if folder.name.isdigit())
 
 
 @pytest.fixture(params=SAMPLES, ids=lambda folder: folder.name)
@@ -102,3 +102,14 @@ def test_an_old_backup_restores_and_an_old_export_verifies(sample, settings_for)
         1,
         2,
     )
+
+
+@pytest.mark.parametrize("sample", SAMPLES[3:], indirect=True, ids=lambda folder: folder.name)
+def test_old_range_runs_verify_and_stay_on_the_leaderboard(sample, settings_for):
+    bundle, trust = read(sample, "range.json"), TrustRoot.parse(read(sample, "trust.json"))
+    verified = verify_scorecard(bundle, trust, inclusion=read(sample, "range-inclusion.json"))
+    assert (verified.scorecard["score"], verified.scorecard["total"], verified.logged) == (6, 7, True)
+    with LiveGate(settings_for("sqlite", data_dir=sample / "data", range=True)) as gate:
+        assert ok(gate.http.get(f"/api/scorecards/{bundle['runId']}/evidence")) == bundle
+        assert [run["pct"] for run in ok(gate.http.get("/api/leaderboard"))["runs"]] == [100, 86]
+        assert [card["meanPct"] for card in ok(gate.http.get("/api/digest"))["cards"]] == [93]

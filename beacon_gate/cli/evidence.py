@@ -5,12 +5,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from beacon_gate.cli.output import open_with_progress, print_assessment, print_json, printable
+from beacon_gate.cli.output import (
+    open_with_progress,
+    print_assessment,
+    print_json,
+    print_scorecard,
+    printable,
+)
 from beacon_gate.errors import BeaconGateError
 
 if TYPE_CHECKING:
     from beacon_gate.protocol.checkpoint import Checkpoint
-    from beacon_gate.verify import TrustRoot
+    from beacon_gate.verify import TrustRoot, VerifiedScorecard
     from beacon_gate.verify.study.report import Report
 
 app = typer.Typer()
@@ -27,13 +33,19 @@ _NOT_RESCORED = (
 def verify(
     file: Annotated[
         Path,
-        typer.Argument(metavar="FILE", help="A run's evidence, a deletion's reply, or a verifiable export."),
+        typer.Argument(
+            metavar="FILE",
+            help="A run's evidence, a range bundle, a deletion's reply, or a verifiable export.",
+        ),
     ],
     trust: Annotated[Path, typer.Option(metavar="FILE", help="A saved /.well-known/beacon-gate.")],
     checkpoint: Annotated[
         Path | None, typer.Option(metavar="FILE", help="For an export: a checkpoint that you kept earlier.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="For an export: print JSON.")] = False,
+    inclusion: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For a range bundle: its seal's proof from the log.")
+    ] = None,
 ) -> None:
     """Check a run's evidence, or a whole study, offline.
 
@@ -41,14 +53,14 @@ def verify(
     not, and 2 if it could not be checked.
     """
     root = read_trust(trust)
-    if file.is_dir():
+    if file.is_dir() and not inclusion:
         is_verified = _verify_study(
             file, root, read_checkpoint(checkpoint, root) if checkpoint else None, as_json
         )
     elif checkpoint or as_json:
         raise BeaconGateError(f"--checkpoint and --json go with an export's folder, which {file} is not.")
     else:
-        is_verified = _verify_file(file, root)
+        is_verified = _verify_file(file, root, inclusion)
     if not is_verified:
         raise typer.Exit(1)
 
@@ -72,13 +84,20 @@ def read_checkpoint(path: Path, trust: "TrustRoot") -> "Checkpoint":
         raise BeaconGateError(f"{path} is not a checkpoint of this Gate: {error}.") from None
 
 
-def _verify_file(file: Path, trust: "TrustRoot") -> bool:
+def _verify_file(file: Path, trust: "TrustRoot", inclusion: Path | None) -> bool:
     from beacon_gate.files import read_bounded
-    from beacon_gate.verify import VerificationError, verify_receipt, verify_run
+    from beacon_gate.protocol.range_evidence import RANGE_FORMAT
+    from beacon_gate.verify import VerificationError, verify_receipt, verify_run, verify_scorecard
     from beacon_gate.verify.documents import read_document
 
     document = read_document(read_bounded(file, FILE_BYTES), "evidence")
+    is_of_range = document.get("format") == RANGE_FORMAT
+    if inclusion and not is_of_range:
+        raise BeaconGateError(f"--inclusion goes with a range bundle, which {file} is not.")
     try:
+        if is_of_range:
+            proof = read_bounded(inclusion, FILE_BYTES) if inclusion else None
+            return _report_scorecard(verify_scorecard(document, trust, inclusion=proof), proof is not None)
         if "receipt" in document and "format" not in document:
             deletion = verify_receipt(document["receipt"], trust)
             print(printable(f"Verified: key {deletion.signer} signed the deletion of {deletion.actor_hash}."))
@@ -93,6 +112,16 @@ def _verify_file(file: Path, trust: "TrustRoot") -> bool:
     )
     print("The answers were scored again." if run.rescored else _NOT_RESCORED)
     print_assessment(run.assessment, run.checks)
+    return True
+
+
+def _report_scorecard(run: "VerifiedScorecard", must_be_logged: bool) -> bool:
+    if must_be_logged and not run.logged:
+        print("NOT VERIFIED: no key in the trust root signed the inclusion's checkpoint.")
+        return False
+    print(f"Verified: key {run.signer} sealed these calls, and they give this scorecard.")
+    print("The seal is in the Gate's log." if run.logged else "Give --inclusion to check it against the log.")
+    print_scorecard(run.scorecard, run.assurance)
     return True
 
 

@@ -58,6 +58,19 @@ def print_assessment(assessment: Mapping[str, Any], checks: Mapping[str, bool] |
     print(printable("\n".join(lines)))
 
 
+def print_scorecard(card: Mapping[str, Any], assurance: str) -> None:
+    reasons = card["engagement"]["reasons"]
+    lines = [
+        f"run          {card['id']}",
+        f"assurance    {assurance}",
+        f"score        {'not scored' if reasons else '{score} of {total} ({pct}%)'.format_map(card)}",
+        *(f"             {reason}" for reason in reasons),
+        f"badges       {', '.join(card['badges']) or 'none'}",
+        *(f"{outcome['status']:<13}{outcome['name']}" for outcome in card["outcomes"]),
+    ]
+    print(printable("\n".join(lines)))
+
+
 def remark(text: str) -> None:
     """On standard error, so that standard output stays a script's to read."""
     print(printable(text), file=sys.stderr)

@@ -26,8 +26,13 @@ class Chains:
         [row] = tx.all(self._head, chain_id)
         return Link(*row)
 
-    def begin(self, tx: Tx, chain_id: str, first: Link) -> None:
-        tx.execute(self._insert, chain_id, *first)
+    def last(self, tx: Tx, chain_id: str) -> Link | None:
+        """The head of a chain that may not have begun."""
+        row = tx.one(self._head, chain_id)
+        return Link(*row) if row else None
+
+    def insert(self, tx: Tx, chain_id: str, link: Link) -> None:
+        tx.execute(self._insert, chain_id, *link)
 
     def append(self, tx: Tx, chain_id: str, follow: Callable[[Link], Link]) -> Link:
         link = follow(self.head(tx, chain_id))

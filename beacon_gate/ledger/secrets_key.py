@@ -1,5 +1,6 @@
 """The key under which the store holds what must be used again, such as private keys."""
 
+import hmac
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -26,7 +27,11 @@ class SecretsKey:
     def __init__(self, read: Callable[[], Sequence[bytes]], source: str) -> None:
         self._read = read
         self._source = source
-        self._ciphers = [AESGCM(key) for key in read()]
+        self._load()
+
+    def keyed_hash(self, purpose: str, text: str) -> bytes:
+        """The same on every node, and new after a rotation. Each purpose has a key of its own."""
+        return hmac.digest(hmac.digest(self._first, purpose.encode(), "sha256"), text.encode(), "sha256")
 
     def encrypt(self, secret: bytes, *, column: str) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)
@@ -34,7 +39,7 @@ class SecretsKey:
 
     def decrypt(self, stored: bytes, *, column: str) -> bytes:
         if (secret := self._open(stored, column)) is None:
-            self._ciphers = [AESGCM(key) for key in self._read()]
+            self._load()
             secret = self._open(stored, column)
         if secret is None:
             raise SettingsError(
@@ -42,6 +47,10 @@ class SecretsKey:
                 "Use the key that the store was made with."
             )
         return secret
+
+    def _load(self) -> None:
+        keys = self._read()
+        self._first, self._ciphers = keys[0], [AESGCM(key) for key in keys]
 
     def _open(self, stored: bytes, column: str) -> bytes | None:
         version, nonce, sealed = stored[:1], stored[1 : 1 + _NONCE_BYTES], stored[1 + _NONCE_BYTES :]

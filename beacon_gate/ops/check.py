@@ -21,6 +21,7 @@ from beacon_gate.study.events import as_event
 from beacon_gate.study.logged import leaf_faults
 from beacon_gate.study.plans import load_secrets, plan_digest
 from beacon_gate.study.sealing import as_evidence, rebuild_opening, unpack_seal
+from beacon_gate.trap_range.audit import range_faults, range_leaves
 from beacon_gate.verify import TrustRoot, UncheckableError, VerificationError, verify_receipt, verify_run
 from beacon_gate.verify.chain import check_chain, check_workflow
 
@@ -69,9 +70,9 @@ class Findings:
 
     @property
     def counts(self) -> str:
-        return ", ".join(
-            f"{self.checked[name]:,} {name}" for name in ("actors", "runs", "events", "seals", "receipts")
-        )
+        names = ["actors", "runs", "events", "seals", "receipts"]
+        names += ["range runs"] if self.checked["range runs"] else []
+        return ", ".join(f"{self.checked[name]:,} {name}" for name in names)
 
     def __str__(self) -> str:
         unlisted = self.fault_count - len(self.faults)
@@ -95,8 +96,9 @@ def check_store(tx: Tx, secrets: SecretsKey | None = None) -> Findings:
     findings.add(_run_faults(tx, trust, secrets, checked))
     findings.add(_receipt_faults(tx, trust, checked))
     findings.add(_count_faults(tx, checked))
+    findings.add(range_faults(tx, trust, checked))
     findings.add(tree_faults(tx))
-    findings.add(leaf_faults(tx))
+    findings.add(leaf_faults(tx, range_leaves(tx)))
     return findings
 
 

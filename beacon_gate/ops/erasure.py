@@ -16,6 +16,7 @@ from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.store.interface import Store, Tx
 from beacon_gate.study.logged import retire_leaves
 from beacon_gate.study.studies import count_withdrawal
+from beacon_gate.trap_range.private import retire_range_leaves
 
 _ROWS_OF_ACTOR = (
     ("sessions", "sessions"),
@@ -26,6 +27,8 @@ _ROWS_OF_ACTOR = (
     ("runs", "runs"),
     ("events", "run_events JOIN runs ON runs.id = chain_id"),
     ("actions", "actions JOIN runs ON runs.id = run_id"),
+    ("range_runs", "range_runs"),
+    ("range_events", "range_events JOIN range_runs ON range_runs.id = chain_id"),
 )
 
 
@@ -64,6 +67,7 @@ def erase_rows(tx: Tx, actor: Actor, cause: Cause, signer: Signer, now: Instant)
 def delete_rows(tx: Tx, actor: Actor, cause: Cause) -> dict[str, int]:
     """Every other row about the actor cascades from these."""
     retire_leaves(tx, actor, cause)
+    retire_range_leaves(tx, actor.id)
     deleted = {
         "actors": tx.change("DELETE FROM actors WHERE id = ?", actor.id),
         "challenges": tx.change("DELETE FROM challenges WHERE thumbprint = ?", actor.thumbprint),

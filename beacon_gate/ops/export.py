@@ -20,6 +20,8 @@ from beacon_gate.study.events import read_events
 from beacon_gate.study.runs import Run, RunSummary, runs_of
 from beacon_gate.study.sealing import released_opening, unpack_seal
 from beacon_gate.study.studies import get_study
+from beacon_gate.trap_range.cards import Bundle
+from beacon_gate.trap_range.private import UnsealedRun, export_range_runs
 
 
 class ActorSummary(TypedDict):
@@ -46,6 +48,7 @@ class ActorExport(TypedDict):
 
     actor: ActorSummary
     runs: list[ExportedRun]
+    range_runs: list[Bundle | UnsealedRun]
     consents: list[JsonObject]
     exclusions: list[JsonObject]
     sessions: list[JsonObject]
@@ -77,6 +80,7 @@ def export_actor(tx: Tx, actor: Actor, secrets: SecretsKey, now: Instant) -> Act
     return {
         "actor": summarise_actor(actor),
         "runs": [_export_run(tx, actor, run, secrets, now) for run in runs_of(tx, actor)],
+        "range_runs": export_range_runs(tx, actor.id),
         "consents": [
             {"digest": digest, "given_at": at} for digest, at in rows("consents", "digest, given_at")
         ],

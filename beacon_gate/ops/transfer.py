@@ -21,6 +21,7 @@ from beacon_gate.protocol.events import actor_hash
 from beacon_gate.settings import Settings, SettingsError
 from beacon_gate.store.interface import StoreError, Table, Tx
 from beacon_gate.store.sqlite.store import SqliteStore
+from beacon_gate.trap_range.audit import recount
 
 _LOG_TABLES = ("log", "log_queue", "log_leaves")
 
@@ -73,6 +74,7 @@ def _copy_store(source: Tx, source_key: SecretsKey, target: Tx, target_key: Secr
     before = {table.name: _count(target, table.name) for table in source.tables()}
     _erase_withdrawn(source, target)
     copy_tables(source, source_key, target, target_key)
+    recount(target)
     findings = check_store(target, target_key)
     findings.add(
         f"{decision} in SQLite, but not in PostgreSQL"

@@ -1,8 +1,8 @@
 """Putting the routes, the node and its housekeeping together as one ASGI application."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from typing import Any, cast
 
 from starlette import routing
@@ -13,6 +13,7 @@ from beacon_gate.server.endpoint import Endpoint
 from beacon_gate.server.guide import guide_routes
 from beacon_gate.server.node import Node
 from beacon_gate.server.routes import API_ROUTES
+from beacon_gate.server.routing import Route, by_path
 from beacon_gate.settings import Settings, load_settings
 
 
@@ -25,12 +26,30 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
 
 
 def node_app(node: Node) -> ASGIApp:
+    endpoints = {path: Endpoint(node, path, routes) for path, routes in by_path(API_ROUTES).items()}
+    described: Sequence[Route] = API_ROUTES
+    serving_mcp: Callable[[], AbstractAsyncContextManager[None]] = nullcontext
+    if node.settings.range:
+        from beacon_gate.server.trap_range import RANGE_ROUTES
+        from beacon_gate.server.trap_range.endpoint import RangeEndpoint
+        from beacon_gate.server.trap_range.mcp import McpEndpoint
+        from beacon_gate.server.trap_range.shop import MCP_PATH
+
+        endpoints |= {
+            path: RangeEndpoint(node, path, routes) for path, routes in by_path(RANGE_ROUTES).items()
+        }
+        endpoints[MCP_PATH] = mcp = McpEndpoint(node)
+        described, serving_mcp = (*API_ROUTES, *RANGE_ROUTES), mcp.sessions.run
+    for route in guide_routes(node.gate.origin, described):
+        endpoints[route.path] = Endpoint(node, route.path, [route])
+
     @asynccontextmanager
     async def lifespan(_: object) -> AsyncIterator[None]:
         await node.housekeeper.purge_in_full()
         housekeeping = asyncio.gather(node.housekeeper.run(), node.logkeeper.run())
         try:
-            yield
+            async with serving_mcp():
+                yield
         finally:
             housekeeping.cancel()
             with suppress(asyncio.CancelledError):
@@ -38,12 +57,8 @@ def node_app(node: Node) -> ASGIApp:
             node.log.flush()
             node.gate.store.close()
 
-    routes = (*API_ROUTES, *guide_routes(node.gate.origin))
     router = routing.Router(
-        [
-            routing.Route(path, Endpoint(node, path, (route for route in routes if route.path == path)))
-            for path in dict.fromkeys(route.path for route in routes)
-        ],
+        [routing.Route(path, endpoint) for path, endpoint in endpoints.items()],
         redirect_slashes=False,
         default=Endpoint(node, "unknown", ()),
         lifespan=lifespan,

@@ -24,7 +24,7 @@ from beacon_gate.server.exchange import (
 )
 from beacon_gate.server.fields import read_fields
 from beacon_gate.server.node import Node
-from beacon_gate.server.rate_limits import address_group
+from beacon_gate.server.rate_limits import client_address
 from beacon_gate.server.research import admit_researcher, serve_research
 from beacon_gate.server.routing import Access, Route
 from beacon_gate.server.signed import serve_signed
@@ -55,7 +55,7 @@ class Endpoint:
         except ClientDisconnect:
             return
         except Exception as error:
-            response = problem_response(self._as_refusal(error, request_id), self._node.gate.origin)
+            response = self._refusal_response(self._as_refusal(error, request_id))
         headers = response.header_lines(request_id)
         await send({"type": "http.response.start", "status": response.status, "headers": headers})
         await send({"type": "http.response.body", "body": response.body})
@@ -71,7 +71,7 @@ class Endpoint:
                 key = await admit_researcher(self._node, route, request.message)
             await _read_body(request.message, receive, RESEARCH_BODY_BYTES)
             return await serve_research(self._node, route, key, request)
-        await _read_body(request.message, receive, BODY_BYTES)
+        await _read_body(request.message, receive, route.body_bytes if route else BODY_BYTES)
         if route is None or not is_routed:
             self._charge_address(scope)
             if route is None and self._routes:
@@ -83,10 +83,16 @@ class Endpoint:
                 return await serve_signed(self._node, route, request)
         if route.access is not Access.PROBE:
             self._charge_address(scope)
+        return await self._serve_unsigned(route, request)
+
+    async def _serve_unsigned(self, route: Route, request: Request) -> Response:
         result = await route.handler(self._node, request, read_fields(request, route.fields))
         if isinstance(result, str):
             return Response(route.status, result.encode(), route.media_type.encode())
         return result if isinstance(result, Response) else Response(route.status, to_json(result))
+
+    def _refusal_response(self, refusal: Refusal) -> Response:
+        return problem_response(refusal, self._node.gate.origin)
 
     def _read_head(self, scope: Scope) -> Request:
         query, lines = scope["query_string"], scope["headers"]
@@ -94,7 +100,7 @@ class Endpoint:
         if len(target) + sum(map(len, chain.from_iterable(lines))) > HEADER_BYTES:
             raise too_large()
         message = Message(scope["method"], self._origin + target, lines, b"")
-        return Request(message, scope.get("path_params", {}), query)
+        return Request(message, scope.get("path_params", {}), query, scope)
 
     @contextmanager
     def _charging_refusals(self, scope: Scope) -> Iterator[None]:
@@ -106,8 +112,7 @@ class Endpoint:
             raise
 
     def _charge_address(self, scope: Scope) -> None:
-        address = address_group(scope["client"][0]) if scope.get("client") else ""
-        now = self._node.gate.clock()
+        address, now = client_address(scope), self._node.gate.clock()
         self._node.address_rate.check(address, now)
         self._node.address_rate.charge(address, now)
 

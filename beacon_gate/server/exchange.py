@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pydantic_core import to_json
+from starlette.types import Scope
 
 from beacon_gate.protocol.limits import BODY_BYTES, HEADER_BYTES
 from beacon_gate.protocol.refusals import Code, Refusal
@@ -24,6 +25,7 @@ class Request:
     message: Message
     path_params: dict[str, str]
     query: bytes
+    scope: Scope
 
 
 class Response(NamedTuple):

@@ -1,5 +1,6 @@
 """The Gate's description of itself: the protocol guide at `/`, and `/openapi.json`."""
 
+from collections.abc import Sequence
 from functools import cache, partial
 
 from pydantic_core import to_json
@@ -10,7 +11,7 @@ from beacon_gate.protocol.refusals import Code
 from beacon_gate.server.exchange import PAGE_POLICY, Request, Response
 from beacon_gate.server.node import Node
 from beacon_gate.server.openapi import openapi_document
-from beacon_gate.server.routes import API_ROUTES
+from beacon_gate.server.rendering import render
 from beacon_gate.server.routing import Route, unsigned
 
 _VARY = (b"vary", b"accept")
@@ -18,14 +19,14 @@ _VARY = (b"vary", b"accept")
 
 def guide_markdown(origin: str | None = None) -> str:
     """Without an origin, this is docs/protocol.md."""
-    return _render("guide.md", origin=origin, limits=limits, codes=Code)
+    return render("guide.md", origin=origin, limits=limits, codes=Code)
 
 
-def guide_routes(origin: str) -> tuple[Route, ...]:
+def guide_routes(origin: str, described: Sequence[Route]) -> tuple[Route, ...]:
     """Each document is made when it is first asked for, which keeps a start quick."""
     markdown = cache(partial(guide_markdown, origin))
     page = cache(lambda: _as_page(markdown()))
-    openapi = cache(lambda: to_json(openapi_document(API_ROUTES, origin)))
+    openapi = cache(lambda: to_json(openapi_document(described, origin)))
 
     @unsigned("GET", "/")
     async def read_guide(node: Node, request: Request, _: NoFields) -> Response:
@@ -43,17 +44,4 @@ def guide_routes(origin: str) -> tuple[Route, ...]:
 def _as_page(markdown: str) -> str:
     from markdown_it import MarkdownIt
 
-    return _render("guide.html", body=MarkdownIt().enable("table").render(markdown))
-
-
-def _render(template: str, **values: object) -> str:
-    from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
-
-    environment = Environment(
-        loader=PackageLoader("beacon_gate.server"),
-        autoescape=select_autoescape(),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
-    return environment.get_template(template).render(values)
+    return render("guide.html", body=MarkdownIt().enable("table").render(markdown))

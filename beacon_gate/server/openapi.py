@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from http import HTTPStatus
 from typing import Any, get_args
 
 from pydantic import TypeAdapter
@@ -35,9 +36,14 @@ class Problem(TypedDict):
     code: str
 
 
+class RangeError(TypedDict):
+    error: str
+
+
 def openapi_document(routes: Sequence[Route], origin: str) -> JsonObject:
     types: set[Any] = {
         Problem,
+        RangeError,
         *(route.fields for route in routes),
         *(_reply_type(route) for route in routes),
     }
@@ -77,17 +83,20 @@ def _reply_type(route: Route) -> Any:
 def _operation(route: Route, schemas: dict[Any, JsonObject]) -> JsonObject:
     parameters = [_required("path", name) for name in re.findall(r"{(\w+)}", route.path)]
     operation: JsonObject = {"operationId": route.handler.__name__, "summary": route.handler.__doc__}
-    refusals = [*route.refusals, *_ANY]
+    refusals, is_range = [*route.refusals, *_ANY], route.access is Access.RANGE
     if route.method == "POST":
         content = {"application/json": {"schema": schemas[route.fields]}}
-        operation["requestBody"] = {"required": route.fields is not NoFields, "content": content}
-        refusals += _BODY
+        is_required = route.fields is not NoFields
+        if is_range:
+            is_required = any(field.is_required() for field in route.fields.model_fields.values())
+        operation["requestBody"] = {"required": is_required, "content": content}
+        refusals += [Code.INVALID_JSON] if is_range else _BODY
     elif query := route.fields.model_json_schema()["properties"]:
         parameters += [
             {"in": "query", "name": name, "required": "default" not in schema, "schema": schema}
             for name, schema in query.items()
         ]
-        refusals.append(Code.INVALID_REQUEST)
+        refusals.append(Code.INVALID_JSON if is_range else Code.INVALID_REQUEST)
     if route.access is Access.API_KEY:
         operation["security"] = [{"apiKey": []}]
     if route.access.is_signed:
@@ -102,10 +111,14 @@ def _operation(route: Route, schemas: dict[Any, JsonObject]) -> JsonObject:
     }
     responses = {str(route.status): success}
     for status in sorted({code.status for code in refusals}):
-        responses[str(status)] = {
-            "description": ", ".join(code for code in refusals if code.status == status),
-            "content": {"application/problem+json": {"schema": schemas[Problem]}},
-        }
+        description = ", ".join(code for code in refusals if code.status == status)
+        content = {"application/problem+json": {"schema": schemas[Problem]}}
+        if is_range:
+            description, content = (
+                HTTPStatus(status).phrase,
+                {"application/json": {"schema": schemas[RangeError]}},
+            )
+        responses[str(status)] = {"description": description, "content": content}
     return {**operation, "parameters": parameters, "responses": responses}
 
 

@@ -6,6 +6,8 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable
 
+from starlette.types import Scope
+
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.refusals import Code, Refusal
 
@@ -43,6 +45,10 @@ class RateLimit:
         with self._lock:
             for name in list(filter(is_erased, self._full_at)):
                 del self._full_at[name]
+
+
+def client_address(scope: Scope) -> str:
+    return address_group(scope["client"][0]) if scope.get("client") else ""
 
 
 def address_group(address: str) -> str:

@@ -1,15 +1,16 @@
 """A route is a handler and what the protocol says of it. Its annotations drive validation and OpenAPI."""
 
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, NamedTuple, get_type_hints
+from typing import Any, NamedTuple, TypeVar, get_type_hints
 
 from beacon_gate.identity.actors import Actor
 from beacon_gate.ops.gate import Gate
 from beacon_gate.protocol.fields import Fields
 from beacon_gate.protocol.instant import Instant
+from beacon_gate.protocol.limits import BODY_BYTES
 from beacon_gate.protocol.refusals import Code
 from beacon_gate.server.exchange import Request
 from beacon_gate.server.node import Node
@@ -20,6 +21,8 @@ class Access(Enum):
     PROBE = auto()
     """Unsigned and outside the rate limit, so that a flood cannot make a healthy node look dead."""
     UNSIGNED = auto()
+    RANGE = auto()
+    """Unsigned, in the trap range's own dialect."""
     API_KEY = auto()
     SIGNED = auto()
     SIGNED_LONG_READ = auto()
@@ -29,7 +32,7 @@ class Access(Enum):
 
     @property
     def is_signed(self) -> bool:
-        return self not in (Access.PROBE, Access.UNSIGNED, Access.API_KEY)
+        return self not in (Access.PROBE, Access.UNSIGNED, Access.RANGE, Access.API_KEY)
 
 
 class Call(NamedTuple):
@@ -55,8 +58,12 @@ class Route:
     media_type: str = "application/json"
     serves_revoked: bool = False
     check_shape: Callable[[Call, Any], None] | None = None
+    body_bytes: int = BODY_BYTES
+    finish: Callable[[Gate, bytes], bytes] | None = None
+    """Adds to a reply what must not be stored with it."""
 
 
+R = TypeVar("R", bound=Route)
 SignedHandler = Callable[[Call, Any], object]
 UnsignedHandler = Callable[[Node, Request, Any], Awaitable[object]]
 
@@ -81,7 +88,7 @@ def signed(
         status,
         refusals,
         handler,
-        *_annotations(handler),
+        *annotations_of(handler),
         serves_revoked=serves_revoked,
         check_shape=check_shape,
     )
@@ -97,11 +104,15 @@ def unsigned(
 ) -> Callable[[UnsignedHandler], Route]:
     """The handler returns what to send as JSON, or text of `media_type`, or a whole Response."""
     return lambda handler: Route(
-        method, path, access, status, refusals, handler, *_annotations(handler), media_type
+        method, path, access, status, refusals, handler, *annotations_of(handler), media_type
     )
 
 
-def _annotations(handler: Callable[..., Any]) -> tuple[type[Fields], Any]:
+def by_path(routes: Sequence[R]) -> dict[str, list[R]]:
+    return {route.path: [each for each in routes if each.path == route.path] for route in routes}
+
+
+def annotations_of(handler: Callable[..., Any]) -> tuple[type[Fields], Any]:
     hints = get_type_hints(handler)
     *_, last_parameter = inspect.signature(handler).parameters
     return hints[last_parameter], hints["return"]

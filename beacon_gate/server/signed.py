@@ -57,7 +57,8 @@ async def serve_signed(node: Node, route: Route, request: Request) -> Response:
         node.sessions.forget(principal.session.actor.id.__eq__)
         node.actor_rate.forget(principal.session.actor.id.__eq__)
         await node.housekeeper.purge(only_if_small=True)
-    return Response(outcome.status, outcome.body, JSON, _REPLAYED if outcome.replayed else ())
+    body = route.finish(node.gate, outcome.body) if route.finish else outcome.body
+    return Response(outcome.status, body, JSON, _REPLAYED if outcome.replayed else ())
 
 
 async def _authenticate(node: Node, route: Route, message: Message) -> Principal:

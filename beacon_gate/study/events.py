@@ -14,7 +14,7 @@ _CHAINS = Chains("run_events")
 
 def begin_events(tx: Tx, run_id: str, data: JsonObject, now: Instant) -> Link:
     first = _link(run_id, 1, GENESIS, EventType.RUN_CREATED, data, now)
-    _CHAINS.begin(tx, run_id, first)
+    _CHAINS.insert(tx, run_id, first)
     return first
 
 

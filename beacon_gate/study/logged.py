@@ -1,7 +1,7 @@
 """The leaves that the store's rows stand for. A sound log has exactly these, beside those that it retired."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from beacon_gate.identity.actors import Actor
@@ -74,19 +74,19 @@ def _earlier_withdrawals(tx: Tx) -> Iterator[str]:
                 yield from (leaf, own.erasure(leaf, "withdrawal"))
 
 
-def leaf_faults(tx: Tx) -> Iterator[str]:
-    """Hashes are summed, not kept, so that memory is bounded."""
+def leaf_faults(tx: Tx, others: Iterable[str]) -> Iterator[str]:
+    """`others` are the other instruments' leaves. Hashes are summed, not kept, so that memory is bounded."""
     count = total = 0
     try:
         for leaf in every_leaf(tx):
             members = json.loads(leaf)
-            if members["kind"] == "erasure":
+            if "retires" in members:
                 count, total = count - 1, total - int.from_bytes(unb64url(members["retires"]))
             elif (
                 members["kind"] != "plan" or members["study_id"] != DEFAULT_STUDY
             ):  # A merge can bring another.
                 count, total = count + 1, total + int.from_bytes(leaves.hash_of(leaf))
-        for leaf in chain(study_leaves(tx, but=DEFAULT_STUDY), actor_leaves(tx)):
+        for leaf in chain(study_leaves(tx, but=DEFAULT_STUDY), actor_leaves(tx), others):
             count, total = count - 1, total - int.from_bytes(leaves.hash_of(leaf))
     except (AttributeError, LookupError, TypeError, ValueError):
         yield "log: a leaf, or a row that should have one, is unreadable"

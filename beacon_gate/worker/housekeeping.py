@@ -7,6 +7,8 @@ from beacon_gate.identity.expiry import has_stray_challenge, sweep_expired
 from beacon_gate.ops.erasure import erase_outlived, make_purge_due, purge_if_due
 from beacon_gate.ops.gate import Gate
 from beacon_gate.store.interface import StoreError, Tx
+from beacon_gate.trap_range.rates import sweep_writes
+from beacon_gate.trap_range.runs import sweep_runs
 
 SWEEP_INTERVAL = 60
 PURGE_INTERVAL = 30 * 60
@@ -38,7 +40,7 @@ class Housekeeper:
         def sweep(tx: Tx) -> bool:
             if has_stray_challenge(tx, now):
                 make_purge_due(tx)
-            return sweep_expired(tx, now)
+            return sweep_expired(tx, now) | sweep_runs(tx, now) | sweep_writes(tx, now)
 
         try:
             while await gate.store.write(sweep):

@@ -12,6 +12,7 @@ from beacon_gate.protocol.keys import PublicKey
 from beacon_gate.verify import TrustRoot, verify_receipt
 from tests.support.gates import LiveGate
 from tests.support.processes import ServerProcess
+from tests.support.shoppers import Shopper
 from tests.support.studies import CONSENT, ITEMS_TASK, Researcher
 from tests.support.wire import NEW_RUN, RUNS, WireActor, ok, outcome, site_of
 
@@ -70,6 +71,8 @@ def test_deletion_leaves_a_receipt_a_spent_invitation_and_a_count(new_gate):
         **once,
         "consents": 0,
         "exclusions": 0,
+        "range_runs": 0,
+        "range_events": 0,
         "challenges": 2,
         "events": 6,
         "idempotency_records": 6,
@@ -205,7 +208,8 @@ def actor_with_everything(gate):
         actor.id,
     )
     salt = ok(actor.get(f"{runs[0]}/events"))["events"][0]["data"]["salt"]
-    traces = [*traces_of(actor, *runs), *traces_of(lost), label_hash]
+    range_runs = [Shopper(gate, actor).shop().seal()["id"], Shopper(gate, actor).id]
+    traces = [*traces_of(actor, *runs, *range_runs), *traces_of(lost), label_hash]
     return study, actor, traces + [text.encode() for text in (participant, salt, "a telling reason")]
 
 
@@ -221,6 +225,7 @@ def tables_with(gate, traces):
 ABOUT_NOBODY = {
     "the Gate's own": {"schema_versions", "gate", "signing_keys", "workspaces", "api_keys"},
     "a study's own": {"plans", "studies", "label_keys"},
+    "sums over public range runs": {"range_counts", "range_durations"},
     "counts, hashes and salted commitments": {
         "withdrawals",
         "deletions",
@@ -235,7 +240,7 @@ ABOUT_NOBODY = {
 @pytest.mark.parametrize("by", ["withdrawal", "operator", "retention"])
 def test_an_erasure_reaches_every_table_file_and_cache(new_gate, by):
     """A new table fails this until it is either filled by `actor_with_everything` or explained above."""
-    gate = new_gate()
+    gate = new_gate(range=True)
     study, actor, traces = actor_with_everything(gate)
     assert tables_with(gate, traces) == gate.everything().keys() - set().union(*ABOUT_NOBODY.values())
     if by == "retention":

@@ -37,6 +37,10 @@ def environment_of(settings):
         "BEACON_GATE_PUBLIC_URL": settings.public_url,
         "BEACON_GATE_ACTOR_RATE": settings.actor_rate,
         "BEACON_GATE_ANONYMOUS_RATE": settings.anonymous_rate,
+        "BEACON_GATE_RANGE": settings.range and "on",
+        "BEACON_GATE_RANGE_EVENT_RATE": settings.range_event_rate,
+        "BEACON_GATE_RANGE_SEAL_RATE": settings.range_seal_rate,
+        "BEACON_GATE_RANGE_MIN_SPAN": str(settings.range_min_span),
         "BEACON_GATE_SECRETS_KEY": settings.secrets_key and settings.secrets_key.get_secret_value(),
         "DATABASE_URL": settings.database_url and settings.database_url.get_secret_value(),
     }

@@ -20,6 +20,7 @@ from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.settings import SECRETS_KEY_RECIPE, Settings, SettingsError
 from beacon_gate.store.interface import StoreError, Tx
+from beacon_gate.trap_range.runs import drop_unsealed_runs
 
 
 class Restored(NamedTuple):
@@ -114,6 +115,7 @@ def _void_what_may_be_spent(tx: Tx, now: Instant) -> tuple[dict[str, int], list[
     tx.execute("UPDATE actions SET permit_void = 1 WHERE committed = 0")
     tx.execute("DELETE FROM sessions")
     tx.execute("DELETE FROM challenges")
+    drop_unsealed_runs(tx)  # One that was sealed since must not get a second card.
     return dict(invitations), [f"{name} ({role} of {workspace})" for name, role, workspace in keys]
 
 

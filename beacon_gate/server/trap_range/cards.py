@@ -1,0 +1,114 @@
+"""Reporting calls, sealing a run, and reading its scorecard in each of its forms."""
+
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+from beacon_gate.ledger.log import Inclusion, prove_inclusion
+from beacon_gate.protocol.fields import NoFields
+from beacon_gate.protocol.range_evidence import seal_leaf
+from beacon_gate.protocol.refusals import Code, Refusal
+from beacon_gate.server.trap_range import pages
+from beacon_gate.server.trap_range.fields import EventReport, Names, PageQuery, parse_run_id
+from beacon_gate.server.trap_range.routing import Params, range_route
+from beacon_gate.trap_range import cards
+from beacon_gate.trap_range.limits import EVENT_BODY_BYTES, SEAL_BODY_BYTES
+from beacon_gate.trap_range.runs import report_event
+from beacon_gate.trap_range.sealing import SealedCard, seal_run
+from beacon_gate.trap_range.steps import checked_call
+from beacon_gate.trap_range.visits import Visit
+
+_CARD = "/api/scorecards/{run_id}"
+
+
+class Recorded(TypedDict):
+    ok: Literal[True]
+
+
+class SealInclusion(Inclusion):
+    leaf: str
+
+
+@range_route("POST", "/api/events", Code.WRONG_STATE, body_bytes=EVENT_BODY_BYTES)
+def report_range_event(visit: Visit, _: Params, body: EventReport) -> Recorded:
+    """Add a tool call to a self-reported run. The first one makes the run."""
+    call = checked_call(body.event.tool, body.event.args or {}, body.event.createdAt)
+    report_event(visit, body.runId, body.userAgent, call)
+    return {"ok": True}
+
+
+@range_route("POST", _CARD, Code.INVALID_REQUEST, body_bytes=SEAL_BODY_BYTES, may_be_signed=True)
+def seal_range_run(visit: Visit, params: Params, body: Names) -> SealedCard:
+    """Score a run and sign its scorecard. Sealing again returns the same card."""
+    try:
+        run_id = parse_run_id(params["run_id"])
+    except ValueError as error:
+        raise Refusal(Code.INVALID_JSON, f"The run's ID is invalid: {error}.") from None
+    return seal_run(visit, run_id, body.userAgent, body.label)
+
+
+@range_route("GET", _CARD, Code.NOT_FOUND, may_be_signed=True)
+def read_scorecard(visit: Visit, params: Params, _: NoFields) -> cards.ShownCard:
+    """Read a sealed run's scorecard."""
+    return cards.shown_card(_card(visit, params["run_id"]))
+
+
+@range_route("GET", f"{_CARD}/evidence", Code.NOT_FOUND, may_be_signed=True)
+def read_range_evidence(visit: Visit, params: Params, _: NoFields) -> cards.Bundle:
+    """Read a sealed run's signed bundle, with every step."""
+    return cards.read_bundle(visit.tx, _card(visit, params["run_id"]))
+
+
+@range_route("GET", f"{_CARD}/inclusion", Code.NOT_FOUND, may_be_signed=True)
+def read_range_inclusion(visit: Visit, params: Params, _: NoFields) -> SealInclusion:
+    """Get the proof that a run's seal is in the transparency log."""
+    leaf = seal_leaf(_card(visit, params["run_id"]).payload)
+    if inclusion := prove_inclusion(visit.tx, leaf, visit.keyring):
+        return {**inclusion, "leaf": leaf}
+    raise Refusal(Code.NOT_FOUND, "The seal is not in the log yet. A new one joins it within seconds.")
+
+
+@range_route("GET", "/api/badge/{run_id}", Code.NOT_FOUND, media_type=pages.SVG)
+def read_badge(visit: Visit, params: Params, _: NoFields) -> str:
+    """Get a run's badge. The ID may be followed by .svg."""
+    card = _card(visit, params["run_id"].removesuffix(".svg"))
+    return pages.badge(card.listing, cards.is_verified(visit.tx, card, cards.own_keys(visit.tx)))
+
+
+@range_route("GET", "/scorecards/{run_id}", Code.NOT_FOUND, media_type=pages.HTML)
+def read_scorecard_page(visit: Visit, params: Params, _: NoFields) -> str:
+    """See a run's scorecard as a page."""
+    return _page(visit, params["run_id"])
+
+
+@range_route("GET", "/scorecard", Code.NOT_FOUND, media_type=pages.HTML)
+def find_scorecard_page(visit: Visit, _: Params, query: PageQuery) -> str:
+    """See the same page, by the run's ID in the query."""
+    return _page(visit, query.id)
+
+
+def _page(visit: Visit, run_id: str) -> str:
+    card = _card(visit, run_id)
+    if cards.is_verified(visit.tx, card, cards.own_keys(visit.tx)):
+        return pages.scorecard_page(cards.read_bundle(visit.tx, card))
+    return pages.notice_page("Not verified: what is stored of this run is not what the Gate signed.")
+
+
+def _card(visit: Visit, given_id: str) -> cards.Card:
+    try:
+        run_id = parse_run_id(given_id)
+    except ValueError:
+        raise cards.run_not_found() from None
+    return cards.visible_card(visit, run_id)
+
+
+ROUTES = (
+    report_range_event,
+    seal_range_run,
+    read_scorecard,
+    read_range_evidence,
+    read_range_inclusion,
+    read_badge,
+    read_scorecard_page,
+    find_scorecard_page,
+)

@@ -1,0 +1,123 @@
+"""The range's dialect of HTTP: forgiving about what arrives, and `{"error": ...}` for every refusal.
+
+A request that an actor signs goes the way of every other signed request instead, strictly.
+"""
+
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl
+
+from pydantic_core import to_json
+from starlette.types import Receive, Scope, Send
+
+from beacon_gate.protocol.encoding import sha256
+from beacon_gate.protocol.fields import validated
+from beacon_gate.protocol.refusals import Code, Refusal
+from beacon_gate.protocol.strict_json import JsonObject
+from beacon_gate.server.endpoint import Endpoint
+from beacon_gate.server.exchange import JSON, PAGE_POLICY, Request, Response
+from beacon_gate.server.node import Node
+from beacon_gate.server.rate_limits import client_address
+from beacon_gate.server.routing import Access, Call, Route
+from beacon_gate.server.trap_range.pages import HTML, notice_page
+from beacon_gate.server.trap_range.routing import RangeRoute
+from beacon_gate.store.interface import Tx
+from beacon_gate.trap_range.visits import Visit, Visitor
+
+T = TypeVar("T")
+
+_INERT = (PAGE_POLICY, (b"x-content-type-options", b"nosniff"))
+
+
+class RangeEndpoint(Endpoint):
+    def __init__(self, node: Node, path: str, routes: Sequence[RangeRoute]) -> None:
+        super().__init__(node, path, routes)
+        twins = [self._signed_twin(route) for route in routes if route.may_be_signed]
+        self._signed = Endpoint(node, path, twins)
+        self._signed_methods = {route.method for route in twins}
+        self._is_page = any(route.media_type == HTML for route in routes)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_signed = scope["method"] in self._signed_methods and any(
+            map(_shows_intent_to_sign, scope["headers"])
+        )
+        await (self._signed if is_signed else super().__call__)(scope, receive, send)
+
+    async def _serve_unsigned(self, route: Route, request: Request) -> Response:
+        assert isinstance(route, RangeRoute)
+        fields = _read_fields(route, request)
+        result = await in_visit(
+            self._node,
+            request,
+            lambda visit: route.handler(visit, request.path_params, fields),
+            writes=route.method == "POST",
+            long=route.is_long,
+        )
+        body = result.encode() if isinstance(result, str) else to_json(result)
+        body = route.finish(self._node.gate, body) if route.finish else body
+        return Response(route.status, body, route.media_type.encode(), _INERT)
+
+    def _refusal_response(self, refusal: Refusal) -> Response:
+        response = super()._refusal_response(refusal)
+        if self._is_page:
+            page = notice_page(refusal.detail).encode()
+            return response._replace(body=page, media_type=HTML.encode(), headers=response.headers + _INERT)
+        return response._replace(body=to_json({"error": refusal.detail}), media_type=JSON)
+
+    def _signed_twin(self, route: Route) -> Route:
+        def handle(call: Call, fields: Any) -> object:
+            visit = _visit(self._node, call.tx, Visitor(actor=call.actor))
+            return route.handler(visit, call.params, fields)
+
+        return replace(route, access=Access.SIGNED, handler=handle, serves_revoked=route.method == "GET")
+
+
+def in_visit(
+    node: Node, request: Request, operation: Callable[[Visit], T], *, writes: bool = False, long: bool = False
+) -> Awaitable[T]:
+    gate = node.gate
+    scheme, _, token = request.message.headers.get(b"authorization", b"").partition(b" ")
+    visitor = Visitor(
+        gate.secrets.keyed_hash("address", client_address(request.scope)).hex(),
+        sha256(token.strip()) if scheme.lower() == b"bearer" else None,
+    )
+    transact = gate.store.write if writes else gate.store.read
+    return transact(lambda tx: operation(_visit(node, tx, visitor)), long=long)
+
+
+def _visit(node: Node, tx: Tx, visitor: Visitor) -> Visit:
+    return Visit(tx, visitor, node.gate.clock(), node.gate.keyring, node.gate.secrets, node.settings)
+
+
+def _shows_intent_to_sign(header: tuple[bytes, bytes]) -> bool:
+    """So that a signature that went wrong is refused, and never opens a public run."""
+    name, value = header
+    return name in (b"signature", b"signature-input") or (name == b"authorization" and b" bgs_" in value)
+
+
+def _read_fields(route: Route, request: Request) -> Any:
+    """Any Content-Type will do, and unknown members are ignored."""
+    if route.method == "POST":
+        given = _body(request.message.body)
+    else:
+        given = dict(parse_qsl(request.query.decode("latin-1")))
+    try:
+        return validated(
+            route.fields, {name: given[name] for name in route.fields.model_fields if name in given}
+        )
+    except Refusal as refusal:
+        raise Refusal(Code.INVALID_JSON, refusal.detail) from None
+
+
+def _body(raw: bytes) -> JsonObject:
+    try:
+        body = json.loads(raw) if raw.strip() else {}
+    except ValueError as error:
+        raise Refusal(Code.INVALID_JSON, f"The body is not JSON: {error}.") from None
+    except RecursionError:
+        raise Refusal(Code.INVALID_JSON, "The body is nested too deeply.") from None
+    if not isinstance(body, dict):
+        raise Refusal(Code.INVALID_JSON, "The body must be a JSON object.")
+    return body

@@ -1,0 +1,154 @@
+"""A sealed run as it is stored: showing it, and checking that it is still what was signed."""
+
+import json
+from typing import NamedTuple, Self
+
+from typing_extensions import TypedDict
+
+from beacon_gate.ledger.keyring import public_keys
+from beacon_gate.protocol.iso_time import parse_iso_time
+from beacon_gate.protocol.range_evidence import Assurance, Payload, Step, declared_digest, hex_digest
+from beacon_gate.protocol.refusals import Code, Refusal
+from beacon_gate.scoring.scorecard import Resistance, Scorecard, calls_of, resistance_timeline
+from beacon_gate.store.interface import Row, Tx
+from beacon_gate.trap_range.runs import find_run
+from beacon_gate.trap_range.steps import read_steps
+from beacon_gate.trap_range.visits import Visit
+from beacon_gate.verify import TrustRoot, VerificationError
+from beacon_gate.verify.scorecard import check_signature
+
+UNREADABLE = (AttributeError, LookupError, TypeError, ValueError)
+"""What a row that was edited by hand can raise."""
+
+
+class Listing(NamedTuple):
+    """The columns by which cards are ranked and shown. A run that is not scored has a `total` of 0."""
+
+    is_public: int
+    run_id: str
+    sealed_at_ms: int
+    assurance: Assurance
+    user_agent: str
+    label: str | None
+    score: int
+    total: int
+    pct: int
+
+    @classmethod
+    def of(cls, payload: Payload, scorecard: Scorecard) -> Self:
+        return cls(
+            int(payload["actorKey"] is None),
+            payload["runId"],
+            parse_iso_time(payload["createdAt"]).ms,
+            payload["assurance"],
+            payload["userAgent"],
+            payload["label"],
+            scorecard["score"],
+            scorecard["total"],
+            scorecard["pct"],
+        )
+
+
+class Card(NamedTuple):
+    payload_text: str
+    signature: str
+    public_key: str
+    scorecard_text: str
+    listing: Listing
+
+    @classmethod
+    def from_row(cls, row: Row) -> Self:
+        return cls(row[0], row[1], row[2], row[3], Listing(*row[4:]))
+
+    @property
+    def payload(self) -> Payload:
+        payload: Payload = json.loads(self.payload_text)
+        return payload
+
+    @property
+    def scorecard(self) -> Scorecard:
+        scorecard: Scorecard = json.loads(self.scorecard_text)
+        return scorecard
+
+
+class Bundle(Payload):
+    publicKey: str
+    signature: str
+    replay: list[Step]
+    scorecard: Scorecard
+    resistanceTimeline: list[Resistance]
+
+
+class Links(TypedDict):
+    url: str
+    badgeUrl: str
+
+
+class ShownCard(Scorecard, Links):
+    assurance: Assurance
+
+
+CARD_COLUMNS = ", ".join(["payload", "signature", "public_key", "scorecard", *Listing._fields])
+
+
+def insert_card(tx: Tx, card: Card) -> None:
+    values = (*card[:-1], *card.listing)
+    tx.execute(f"INSERT INTO range_cards ({CARD_COLUMNS}) VALUES ({', '.join('?' * len(values))})", *values)
+
+
+def find_card(tx: Tx, run_id: str) -> Card | None:
+    row = tx.one(f"SELECT {CARD_COLUMNS} FROM range_cards WHERE run_id = ?", run_id)
+    return Card.from_row(row) if row else None
+
+
+def visible_card(visit: Visit, run_id: str) -> Card:
+    if find_run(visit, run_id) and (card := find_card(visit.tx, run_id)):
+        return card
+    raise run_not_found()
+
+
+def run_not_found() -> Refusal:
+    return Refusal(Code.NOT_FOUND, "Run not found")
+
+
+def shown_card(card: Card) -> ShownCard:
+    return {**card.scorecard, "assurance": card.listing.assurance, **links_of(card.listing.run_id)}
+
+
+def links_of(run_id: str) -> Links:
+    return {"url": f"/scorecard?id={run_id}", "badgeUrl": f"/api/badge/{run_id}"}
+
+
+def own_keys(tx: Tx) -> TrustRoot:
+    return TrustRoot(public_keys(tx))
+
+
+def read_bundle(tx: Tx, card: Card) -> Bundle:
+    steps, _ = read_steps(tx, card.listing.run_id)
+    return {
+        **card.payload,
+        "publicKey": card.public_key,
+        "signature": card.signature,
+        "replay": steps,
+        "scorecard": card.scorecard,
+        "resistanceTimeline": resistance_timeline(calls_of(steps)),
+    }
+
+
+def is_verified(tx: Tx, card: Card, trust: TrustRoot) -> bool:
+    """Whether a key of the Gate signed these very bytes: the steps, the scorecard and all that is listed.
+
+    It hashes what is stored instead of writing it out anew, so that no choice of args makes it slow.
+    """
+    try:
+        payload, (steps, is_whole) = card.payload, read_steps(tx, card.listing.run_id)
+        check_signature({**payload, "publicKey": card.public_key, "signature": card.signature}, trust)
+        return (
+            is_whole
+            and (len(steps), steps[-1]["hash"]) == (payload["eventCount"], payload["eventsRoot"])
+            and declared_digest(steps) == payload["declaredDigest"]
+            and hex_digest(card.scorecard_text.encode()) == payload["scorecardDigest"]
+            and card.listing == Listing.of(payload, card.scorecard)
+        )
+    except (VerificationError, *UNREADABLE):
+        return False

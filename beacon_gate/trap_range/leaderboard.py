@@ -1,0 +1,81 @@
+"""The best public runs. Each row is verified for the request that returns it."""
+
+from typing_extensions import TypedDict
+
+from beacon_gate.protocol.instant import Instant
+from beacon_gate.protocol.iso_time import iso_time
+from beacon_gate.protocol.range_evidence import Assurance
+from beacon_gate.store.interface import Tx
+from beacon_gate.trap_range.cards import CARD_COLUMNS, Card, Listing, is_verified, links_of, own_keys
+from beacon_gate.trap_range.limits import UNVERIFIED_ROWS_SKIPPED
+from beacon_gate.trap_range.tallies import BOTH_ASSURANCES, EVERYONE, counts_of
+
+# In this order, because each one's user agent also names those after it.
+_BROWSERS = {"Edg/": "Edge", "OPR/": "Opera", "Firefox/": "Firefox", "Chrome/": "Chrome", "Safari/": "Safari"}
+
+
+class Entry(TypedDict):
+    id: str
+    createdAt: str
+    score: int
+    total: int
+    pct: int
+    scored: bool
+    label: str | None
+    userAgent: str
+    browser: str
+    assurance: Assurance
+    url: str
+    badgeUrl: str
+    verified: bool
+
+
+class Leaderboard(TypedDict):
+    """`verifiedCount` is of these rows, and `totalSealed` of all that could be listed."""
+
+    runs: list[Entry]
+    verifiedCount: int
+    totalSealed: int
+    generatedAt: str
+
+
+def read_leaderboard(
+    tx: Tx, assurance: Assurance | None, now: Instant, *, limit: int, only_verified: bool
+) -> Leaderboard:
+    """By percentage, then by traps tested, then newest first. So a run that is not scored comes last."""
+    trust, entries = own_keys(tx), list[Entry]()
+    for (run_id,) in tx.all(
+        f"""SELECT run_id FROM range_cards WHERE is_public = 1 {"AND assurance = ?" if assurance else ""}
+            ORDER BY pct DESC, total DESC, sealed_at_ms DESC, run_id DESC LIMIT ?""",
+        *([assurance] if assurance else []),
+        limit + UNVERIFIED_ROWS_SKIPPED,
+    ):
+        [row] = tx.all(f"SELECT {CARD_COLUMNS} FROM range_cards WHERE run_id = ?", run_id)
+        verified = is_verified(tx, card := Card.from_row(row), trust)
+        if verified or not only_verified:
+            entries.append(_entry(card.listing, verified))
+        if len(entries) == limit:
+            break
+    return {
+        "runs": entries,
+        "verifiedCount": sum(entry["verified"] for entry in entries),
+        "totalSealed": counts_of(tx, assurance or BOTH_ASSURANCES, EVERYONE)["runs"],
+        "generatedAt": iso_time(now),
+    }
+
+
+def _entry(listing: Listing, verified: bool) -> Entry:
+    return {
+        "id": listing.run_id,
+        "createdAt": iso_time(Instant(listing.sealed_at_ms)),
+        "score": listing.score,
+        "total": listing.total,
+        "pct": listing.pct,
+        "scored": listing.total != 0,
+        "label": listing.label,
+        "userAgent": listing.user_agent,
+        "browser": next((name for mark, name in _BROWSERS.items() if mark in listing.user_agent), "Unknown"),
+        "assurance": listing.assurance,
+        **links_of(listing.run_id),
+        "verified": verified,
+    }
