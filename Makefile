@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no
 COMPILE := $(BIN)/python -m compileall -qq -j 0 -x /tests/ beacon_gate .venv/lib || true
 NPM := $(shell command -v npm)
 
-.PHONY: demo test lint bench bench-results wheel-check docs constraints
+.PHONY: demo test lint bench bench-results bench-range wheel-check docs constraints
 
 demo: .venv/.runtime
 	@$(BIN)/beacon-gate demo
@@ -21,11 +21,14 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-bench: bench-results tests/benchmarks/node/node_modules
+bench: bench-results bench-range tests/benchmarks/node/node_modules
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 bench-results: .venv/.dev
 	$(BIN)/python -m tests.benchmarks.results
+
+bench-range: .venv/.dev
+	$(BIN)/python -m tests.benchmarks.trap_range
 
 # Builds the wheel, installs it by itself outside the checkout, and runs the demo there.
 wheel-check: | $(BIN)/python
