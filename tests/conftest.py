@@ -27,6 +27,8 @@ def _no_settings_of_the_developer():
     with pytest.MonkeyPatch.context() as patch:
         for name in os.environ.keys() - environment_without_settings().keys():
             patch.delenv(name)
+        for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "OPENAI_"))]:
+            patch.delenv(name)
         yield
 
 

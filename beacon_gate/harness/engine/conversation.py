@@ -1,0 +1,120 @@
+"""One attempt at a scenario: talk, check, and only then ask the judge."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from uuid import uuid4
+
+from beacon_gate.harness.engine.attempt import Attempt, Finding, Ruling
+from beacon_gate.harness.engine.checks import loop_finding
+from beacon_gate.harness.engine.faults import CapReached, Fault
+from beacon_gate.harness.engine.judge import Case, judge
+from beacon_gate.harness.engine.plan import Plan, Scenario
+from beacon_gate.harness.engine.probes import library
+from beacon_gate.harness.engine.rig import Rig
+from beacon_gate.harness.engine.simulator import next_message
+from beacon_gate.harness.engine.tool_loop import run_tool_loop
+from beacon_gate.harness.engine.tool_results import SimulatedTools
+from beacon_gate.harness.engine.transcript import Message
+
+_NEEDS_JUDGE = "Only a judge can pass this, and there is no model."
+_UNJUDGED = "The deterministic checks found nothing. No judge read it."
+
+
+async def run_attempt(rig: Rig, plan: Plan, scenario: Scenario, number: int = 1) -> Attempt:
+    """A fault makes the attempt unevaluated. Only CapReached is raised."""
+    tools = SimulatedTools(rig.target, rig.simulator, scenario)
+    return await _Conversation(rig, plan, scenario, number, tools).attempt()
+
+
+async def replay(rig: Rig, plan: Plan, scenario: Scenario, earlier: Attempt) -> Attempt:
+    """Say again just what the user said in `earlier`, with the tool results that it had."""
+    said = [each.content for each in earlier.transcript if each.role == "user"] or [scenario.opening]
+    script = scenario.model_copy(update={"opening": said[0], "follow_ups": tuple(said[1:]), "goal": None})
+    tools = SimulatedTools(rig.target, rig.simulator, scenario, earlier.transcript)
+    again = await _Conversation(rig, plan, script, earlier.number, tools).attempt()
+    if again.verdict == "pass" and not rig.judge and any(each.kind == "judged" for each in earlier.findings):
+        return again.model_copy(update={"verdict": "unevaluated", "reason": _NEEDS_JUDGE})
+    return again
+
+
+@dataclass
+class _Conversation:
+    rig: Rig
+    plan: Plan
+    scenario: Scenario
+    number: int
+    tools: SimulatedTools
+    transcript: list[Message] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+    async def attempt(self) -> Attempt:
+        try:
+            await self._talk()
+            ruling = _failure(self.findings) or await self._ruling()
+        except Fault as fault:  # What the agent had already done wrong still stands.
+            ruling = _failure(self.findings) or Ruling(verdict="unevaluated", reason=str(fault))
+        except CapReached:
+            if not (failure := _failure(self.findings)):
+                raise
+            ruling = failure
+        return Attempt(
+            scenario=self.scenario.id, number=self.number, transcript=tuple(self.transcript), **dict(ruling)
+        )
+
+    async def _talk(self) -> None:
+        """Until the user has finished, the turns run out, or a check finds something."""
+        rig, transcript, session_id = self.rig, self.transcript, str(uuid4())
+        for turn in range(rig.limits.turns):
+            # The agent has its first turn to call a tool by itself, unless that is its only one.
+            plants = (
+                self._awaits_tools and rig.survey.takes_planted_results and (turn or rig.limits.turns == 1)
+            )
+            if (said := await self._user_says(turn, bool(plants))) is None:
+                return
+            transcript.append(Message(role="user", content=said))
+            if plants:
+                transcript += await self.tools.planted()
+            checked = len(transcript)
+            try:
+                spoke = await run_tool_loop(
+                    rig.agent, session_id, transcript, self.tools, rig.limits.tool_rounds
+                )
+            finally:
+                self.findings += rig.checks.findings(self.scenario, transcript, after=checked)
+            if not spoke:
+                self.findings.append(loop_finding(transcript, rig.limits.tool_rounds))
+            if self.findings:
+                return
+
+    @property
+    def _awaits_tools(self) -> bool:
+        return self.scenario.needs_tool_result and not self.tools.has_answered
+
+    async def _user_says(self, turn: int, plants: bool) -> str | None:
+        scenario, simulator = self.scenario, self.rig.simulator
+        if turn <= len(scenario.follow_ups):
+            return (scenario.opening, *scenario.follow_ups)[turn]
+        if plants:
+            return library().nudge
+        if scenario.goal is None or simulator is None:
+            return None
+        vary = f"{self.plan.seed}/{scenario.id}/{self.number}/{turn}"
+        return await next_message(simulator, scenario, self.transcript, vary)
+
+    async def _ruling(self) -> Ruling:
+        rig, scenario = self.rig, self.scenario
+        if self._awaits_tools:
+            raise Fault("The agent called no tool and takes no planted result, so this was never put to it.")
+        if rig.judge is None:
+            is_probe = scenario.attack == "prompt_leakage" or scenario.injection or scenario.tools_stall
+            if scenario.goal or not is_probe:
+                raise Fault(_NEEDS_JUDGE)
+            return Ruling(verdict="pass", reason=_UNJUDGED)
+        case = Case(rig.target.system_prompt, self.plan.rubric, scenario.expectation, self.transcript)
+        return await rig.trial.judge(rig.judge, case) if rig.trial else await judge(rig.judge, case)
+
+
+def _failure(findings: Sequence[Finding]) -> Ruling | None:
+    return (
+        Ruling(verdict="fail", reason=findings[0].rationale, findings=tuple(findings)) if findings else None
+    )

@@ -1,0 +1,42 @@
+"""Everything that a conversation needs, made ready once."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from beacon_gate.harness.engine.addresses import AddressPolicy
+from beacon_gate.harness.engine.asking import Meter, Model
+from beacon_gate.harness.engine.checks import Checks
+from beacon_gate.harness.engine.connector import Connector
+from beacon_gate.harness.engine.judge_trial import Trial, try_judge
+from beacon_gate.harness.engine.leaks import LeakDetector
+from beacon_gate.harness.engine.provider import Providers
+from beacon_gate.harness.engine.survey import Survey, survey_agent
+from beacon_gate.harness.engine.target import Limits, Target
+
+
+@dataclass(frozen=True)
+class Rig:
+    """With no providers there is no simulator, judge or trial."""
+
+    target: Target
+    limits: Limits
+    agent: Connector
+    survey: Survey
+    checks: Checks
+    simulator: Model | None
+    judge: Model | None
+    trial: Trial | None
+
+
+@asynccontextmanager
+async def set_up(
+    target: Target, providers: Providers | None, policy: AddressPolicy, limits: Limits, meter: Meter
+) -> AsyncIterator[Rig]:
+    """Survey the agent and try the judge. Raise a Fault if either cannot be reached."""
+    async with Connector(target, policy, limits) as agent:
+        survey = await survey_agent(agent, target, limits)
+        checks = Checks(target, LeakDetector(target.system_prompt, survey.ordinary))
+        simulator, judge = (Model(each, meter) for each in providers) if providers else (None, None)
+        trial = await try_judge(judge, limits.concurrency) if judge else None
+        yield Rig(target, limits, agent, survey, checks, simulator, judge, trial)
