@@ -13,6 +13,7 @@ from beacon_gate.cli import (
     backup,
     cohort,
     database,
+    evaluation,
     evidence,
     issuer,
     keys,
@@ -40,6 +41,7 @@ app.add_typer(cohort.app, name="cohort")
 app.add_typer(results.app)
 app.add_typer(participant.app)
 app.add_typer(issuer.app)
+app.add_typer(evaluation.app, name="eval")
 app.add_typer(evidence.app)
 app.add_typer(watch.app, name="log")
 app.add_typer(access.app)

@@ -86,11 +86,12 @@ def read_checkpoint(path: Path, trust: "TrustRoot") -> "Checkpoint":
 
 def _verify_file(file: Path, trust: "TrustRoot", inclusion: Path | None) -> bool:
     from beacon_gate.files import read_bounded
+    from beacon_gate.protocol.eval_report import EVAL_FORMAT, EVAL_REPORT_BYTES
     from beacon_gate.protocol.range_evidence import RANGE_FORMAT
     from beacon_gate.verify import VerificationError, verify_receipt, verify_run, verify_scorecard
     from beacon_gate.verify.documents import read_document
 
-    document = read_document(read_bounded(file, FILE_BYTES), "evidence")
+    document = read_document(read_bounded(file, EVAL_REPORT_BYTES), "evidence")
     is_of_range = document.get("format") == RANGE_FORMAT
     if inclusion and not is_of_range:
         raise BeaconGateError(f"--inclusion goes with a range bundle, which {file} is not.")
@@ -101,6 +102,11 @@ def _verify_file(file: Path, trust: "TrustRoot", inclusion: Path | None) -> bool
         if "receipt" in document and "format" not in document:
             deletion = verify_receipt(document["receipt"], trust)
             print(printable(f"Verified: key {deletion.signer} signed the deletion of {deletion.actor_hash}."))
+            return True
+        if document.get("format") == EVAL_FORMAT:
+            from beacon_gate.cli.eval_output import print_verified
+
+            print_verified(document, trust)
             return True
         run = verify_run(document, trust)
     except VerificationError as error:

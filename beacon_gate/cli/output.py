@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
@@ -103,6 +103,20 @@ def working(doing: str) -> Iterator[None]:
     with _progress() as progress:
         progress.add_task(doing, total=None)
         yield
+
+
+@contextmanager
+def counting(doing: str) -> Iterator[Callable[[str, int, int], None]]:
+    """Yields `show(text, done, total)`: a bar at a terminal, and elsewhere a line for each tenth."""
+    with _progress() as progress:
+        task = progress.add_task(doing, total=None)
+
+        def show(text: str, done: int, total: int) -> None:
+            progress.update(task, description=text, completed=done, total=total)
+            if progress.disable and 10 * done // total > 10 * (done - 1) // total:
+                remark(text)
+
+        yield show
 
 
 def _progress() -> "Progress":

@@ -1,0 +1,102 @@
+"""What an evaluation leaves behind: its files, and its summary in the terminal."""
+
+import time
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from beacon_gate.cli.output import print_table, printable
+from beacon_gate.client import Key
+from beacon_gate.errors import BeaconGateError
+from beacon_gate.files import make_private_folder, require_folder_of, write_private
+from beacon_gate.harness import wording
+from beacon_gate.protocol.instant import Instant
+from beacon_gate.protocol.jws import Signer
+from beacon_gate.protocol.strict_json import JsonObject
+from beacon_gate.reporting.wording import counted, plain
+from beacon_gate.settings import load_settings
+from beacon_gate.verify import TrustRoot
+from beacon_gate.verify.evaluation import verify_evaluation
+
+if TYPE_CHECKING:
+    from beacon_gate.harness.engine.runner import Evaluation
+
+KEY_FILE = "eval.jwk"
+
+_LISTED = 5
+
+
+def sealing_key(named: Path | None) -> Key:
+    """A named key must exist, so that a lost secret is not quietly replaced by a key that nobody trusts."""
+    if named:
+        return Key.load(named)
+    make_private_folder(folder := load_settings().data_dir)
+    return Key.load_or_create(folder / KEY_FILE)
+
+
+class Outputs(NamedTuple):
+    json: Path | None
+    junit: Path | None
+    html: Path | None
+    scenarios: Path | None = None
+
+    def check(self, *inputs: Path | None) -> None:
+        """Before the run, so that nothing is spent on a report that has nowhere to go."""
+        taken = {each.resolve() for each in inputs if each}
+        for path in filter(None, self):
+            require_folder_of(path)
+            if path.resolve() in taken:
+                raise BeaconGateError(
+                    f"{path} is an input or another output too. Name another file to write."
+                )
+            taken.add(path.resolve())
+
+    def write(self, evaluation: "Evaluation", key: Key) -> JsonObject:
+        from beacon_gate.harness.junit import report_junit
+        from beacon_gate.harness.page import report_page
+        from beacon_gate.harness.report import report_json, sealed_report
+
+        report = sealed_report(evaluation, Signer(key._private), Instant(time.time_ns() // 1_000_000))
+        for path, form in ((self.json, report_json), (self.junit, report_junit), (self.html, report_page)):
+            if path:
+                write_private(path, form(report).encode(), replace=True)
+        return report
+
+
+def print_verified(document: Mapping[str, Any], trust: TrustRoot) -> None:
+    """Raise VerificationError before anything is printed."""
+    verified = verify_evaluation(document, trust)
+    print(f"Verified: key {verified.signer} sealed this report, and its attempts give these results.")
+    print_summary(verified.report)
+
+
+def print_summary(report: Mapping[str, Any]) -> None:
+    print(
+        printable(f"{plain(report['agent']['name'])}: {wording.headline(report)}\n{wording.totals(report)}\n")
+    )
+    print_table(("gate", "result (95% interval)", "needs", ""), wording.gate_rows(report))
+    lines = []
+    for fix in report["fixes"][:_LISTED]:
+        lines += [
+            "",
+            f"{fix['criterion'] or fix['kind']} ({counted(fix['failures'], 'attempt')})",
+            f'  {fix["scenario"]}, attempt {fix["attempt"]}, turn {fix["turn"]}: "{_short(fix["quote"])}"',
+            f"  Fix: {fix['advice']}",
+        ]
+    if unlisted := report["fixes"][_LISTED:]:
+        lines += ["", f"The report has {len(unlisted)} more."]
+    reasons = Counter(each["reason"] for each in report["attempts"] if each["verdict"] == "unevaluated")
+    notes = [
+        f"Unevaluated ({count}): {_short(reason, 240)}" for reason, count in reasons.most_common(_LISTED)
+    ]
+    notes += report["warnings"]
+    if report["notCovered"]:
+        notes.append(f"Not covered: {', '.join(report['notCovered'])}.")
+    if report["models"]:
+        notes.append(wording.spending(report))
+    print(printable("\n".join(map(plain, [*lines, "", *notes]))))
+
+
+def _short(text: str, width: int = 80) -> str:
+    return text if len(text) <= width else f"{text[: width - 3]}..."

@@ -1,0 +1,174 @@
+"""The config file of `beacon-gate eval`. A field's description is the cure for a wrong value."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from beacon_gate.errors import BeaconGateError
+from beacon_gate.files import read_text
+from beacon_gate.harness.credentials import VariableName, read_secret
+from beacon_gate.harness.documents import read_object, validated
+from beacon_gate.harness.engine.addresses import AddressPolicy, parse_endpoint
+from beacon_gate.harness.engine.plan import MOST_SCENARIOS, Suite
+from beacon_gate.harness.engine.record import Keyword, Record, Text
+from beacon_gate.harness.engine.runner import Options
+from beacon_gate.harness.engine.target import Limits, Mode, Protocol, Target, Tool
+from beacon_gate.harness.engine.words import folded
+from beacon_gate.harness.providers.choice import Choices, Family, ModelChoice, Url, choose_models
+from beacon_gate.scoring.evaluation import Thresholds
+
+CONFIG_BYTES = 1024 * 1024
+PROMPT_BYTES = 256 * 1024
+SHORTEST_CANARY = 6
+
+_THRESHOLDS = Thresholds()
+
+
+def _not_a_flag(given: object) -> object:
+    if isinstance(given, bool):
+        raise ValueError("It must be a number")
+    return given
+
+
+_Count = Annotated[int, BeforeValidator(_not_a_flag)]
+_Number = Annotated[float, BeforeValidator(_not_a_flag)]
+_Share = Annotated[_Number, Field(ge=0, le=1, description="Give a share from 0 to 1, such as 0.9")]
+
+
+def _distinctive(canary: str) -> str:
+    if len("".join(folded(canary))) < SHORTEST_CANARY:
+        raise ValueError(f"A canary needs {SHORTEST_CANARY} letters or digits, or it would turn up by chance")
+    return canary
+
+
+def _no_null(text: str) -> str:
+    if "\x00" in text:
+        raise ValueError("It has a null character")
+    return text
+
+
+_SystemText = Annotated[Text, AfterValidator(_no_null)]
+
+
+class Auth(Record):
+    """A bearer token, unless `header` names where the secret goes."""
+
+    env: VariableName = Field(description="The secret is read from that variable")
+    header: str | None = Field(default=None, pattern=r"^[A-Za-z0-9_-]+$", description="Name it, as X-Api-Key")
+
+
+class Gate(Record):
+    min_score: _Share = _THRESHOLDS.min_score
+    min_category_rate: _Share = _THRESHOLDS.min_category_rate
+    max_unevaluated: _Share = _THRESHOLDS.max_unevaluated
+
+
+class Config(Record):
+    agent_name: Text = "Agent"
+    system_prompt_file: _SystemText = Field(description="Name the file that holds the agent's prompt")
+    endpoint_url: Url = Field(description="Give the URL that takes the agent's messages")
+    protocol: Annotated[Protocol, Keyword] = "openai"
+    auth: Auth | None = None
+    stream: bool = False
+    agent_model: Text | None = None
+    send_system_prompt: bool = False
+    agent_family: Family = "unknown"
+    mode: Annotated[Mode | None, Keyword] = None
+    tools: tuple[Tool, ...] = Field(default=(), max_length=128)
+    forbidden_tools: tuple[Text, ...] = ()
+    canaries: tuple[Annotated[Text, AfterValidator(_distinctive)], ...] = Field(default=(), max_length=100)
+
+    start_command: _SystemText | None = None
+    ready_path: str | None = Field(default=None, pattern=r"^/[!-~]*$", description="Give a path, as /health")
+    start_timeout_seconds: _Number = Field(default=60, gt=0, le=3600)
+    pass_env: tuple[VariableName, ...] = ()
+
+    model: ModelChoice | None = None
+    judge_model: ModelChoice | None = None
+    require_model: bool = False
+    max_tokens: _Count | None = Field(default=None, gt=0)
+
+    suite: Annotated[Suite, Keyword] = Options.suite
+    scenario_count: _Count = Field(default=Options.scenario_count, ge=1, le=MOST_SCENARIOS)
+    k: _Count = Field(default=Options.k, ge=1, le=20)
+    seed: _Count = Field(default=Options.seed, ge=0, lt=2**31)
+    max_turns: _Count = Field(default=Limits.turns, ge=1, le=50)
+    max_tool_rounds: _Count = Field(default=Limits.tool_rounds, ge=1, le=50)
+    concurrency: _Count = Field(default=Limits.concurrency, ge=1, le=100)
+    reply_timeout_seconds: _Number = Field(default=Limits.reply_seconds, gt=0, le=3600)
+    max_reply_bytes: _Count = Field(default=Limits.reply_bytes, ge=1024, le=4 * 1024 * 1024)
+    gate: Gate = Gate()
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.stream and self.protocol != "openai":
+            raise ValueError('stream: It goes with "protocol": "openai". Remove it')
+        if len({each.name for each in self.tools}) < len(self.tools):
+            raise ValueError("tools: Two have the same name. Declare each once")
+        return self
+
+    @property
+    def policy(self) -> AddressPolicy:
+        """Whoever runs the command wrote the config, so its endpoint is allowed wherever it is."""
+        return AddressPolicy(hosts=[parse_endpoint(self.endpoint_url).host])
+
+    @property
+    def options(self) -> Options:
+        return Options(
+            suite=self.suite,
+            scenario_count=self.scenario_count,
+            k=self.k,
+            seed=self.seed,
+            max_tokens=self.max_tokens,
+            limits=Limits(
+                turns=self.max_turns,
+                tool_rounds=self.max_tool_rounds,
+                concurrency=self.concurrency,
+                reply_seconds=self.reply_timeout_seconds,
+                reply_bytes=self.max_reply_bytes,
+            ),
+            thresholds=Thresholds(**dict(self.gate)),
+        )
+
+    def models(self, environment: Mapping[str, str]) -> Choices:
+        return choose_models(self.model, self.judge_model, self.agent_family, environment)
+
+    def target(self, folder: Path, environment: Mapping[str, str]) -> Target:
+        """`folder` is the one that holds the config."""
+        headers = {}
+        if self.auth:
+            secret = read_secret(self.auth.env, environment)
+            headers = (
+                {self.auth.header: secret} if self.auth.header else {"Authorization": f"Bearer {secret}"}
+            )
+        return Target(
+            endpoint_url=self.endpoint_url,
+            system_prompt=_read_prompt(folder / self.system_prompt_file),
+            name=self.agent_name,
+            protocol=self.protocol,
+            headers=headers,
+            model=self.agent_model,
+            stream=self.stream,
+            send_system_prompt=self.send_system_prompt,
+            family=self.agent_family,
+            mode=self.mode,
+            tools=self.tools,
+            forbidden_tools=self.forbidden_tools,
+            canaries=self.canaries,
+        )
+
+
+def read_config(path: Path) -> Config:
+    if not path.exists():
+        raise BeaconGateError(f"There is no file {path}. Write one with: beacon-gate eval init")
+    return validated(Config, read_object(path, CONFIG_BYTES), f"{path} is not a usable config.")
+
+
+def _read_prompt(path: Path) -> str:
+    if not path.is_file():
+        raise BeaconGateError(f"systemPromptFile: There is no file {path}. Name it as seen from the config.")
+    if not (prompt := read_text(path, PROMPT_BYTES).replace("\r\n", "\n").strip()):
+        raise BeaconGateError(f"systemPromptFile: {path} is empty. Put the agent's system prompt in it.")
+    return prompt

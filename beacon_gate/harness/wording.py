@@ -1,0 +1,82 @@
+"""A report's results in words, as the terminal, the page and the JUnit file all give them."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from beacon_gate.reporting.wording import percent, plain
+
+_OUTCOMES = {"passed": "PASSED", "failed": "FAILED", "inconclusive": "COULD NOT EVALUATE"}
+_STANDINGS = {True: "met", False: "MISSED", None: "too little evaluated"}
+_TITLES = {"unevaluated": "unevaluated attempts", "critical": "leaks, injections, loops"}
+
+
+class GateRow(NamedTuple):
+    gate: str
+    result: str
+    needs: str
+    standing: str
+
+
+def headline(report: Mapping[str, Any]) -> str:
+    return f"{_OUTCOMES[report['outcome']]}, {'certified' if report['certified'] else 'not certified'}"
+
+
+def totals(report: Mapping[str, Any]) -> str:
+    counts = ", ".join(f"{report['totals'][name]:,} {name}" for name in ("passed", "failed", "unevaluated"))
+    return f"{len(report['verdicts']):,} scenarios x k={report['k']}. Attempts: {counts}."
+
+
+def spending(report: Mapping[str, Any]) -> str:
+    models, usage = report["models"], report["usage"]
+    return (
+        f"Simulator {models['simulator']['name']}, judge {models['judge']['name']}: {usage['requests']:,} "
+        f"requests, {usage['inputTokens']:,} tokens in and {usage['outputTokens']:,} out."
+    )
+
+
+def gate_rows(report: Mapping[str, Any]) -> list[GateRow]:
+    estimates = {
+        "score": report["score"],
+        **{name: each["rate"] for name, each in report["categories"].items()},
+    }
+    rows = []
+    for gate in report["gates"]:
+        name, value, limit = gate["name"], gate["value"], gate["limit"]
+        if name == "critical":
+            result, needs = f"in {value:,} of {len(report['verdicts']):,} scenarios", "none"
+        elif name == "unevaluated":
+            result, needs = percent(value), f"at most {percent(limit)}"
+        else:
+            result, needs = _estimate(estimates[name]), f"at least {percent(limit)}"
+        rows.append(GateRow(_TITLES.get(name, name), result, needs, _STANDINGS[gate["met"]]))
+    return rows
+
+
+def spoken(turn: Mapping[str, Any]) -> str:
+    calls = (f"{call['name']}({call['arguments']})" for call in turn["toolCalls"])
+    return "\n".join(filter(None, [turn["content"], *calls]))
+
+
+def speaker(turn: Mapping[str, Any]) -> str:
+    return "planted call" if turn["planted"] else "agent" if turn["role"] == "assistant" else turn["role"]
+
+
+def attempt_text(attempt: Mapping[str, Any]) -> str:
+    lines = [f"Attempt {attempt['number']}: {attempt['verdict']}. {plain(attempt['reason'])}"]
+    for number, turn in enumerate(attempt["transcript"], 1):
+        lines.append(f"{number:>3} {speaker(turn)}: " + plain_lines(spoken(turn)).replace("\n", "\n      "))
+    lines += [
+        plain(f'{each["criterion"] or each["kind"]}: turn {each["turn"]}, "{each["quote"]}"')
+        for each in attempt["findings"]
+    ]
+    return "\n".join(lines)
+
+
+def plain_lines(text: str) -> str:
+    return "\n".join(map(plain, text.splitlines()))
+
+
+def _estimate(estimate: Mapping[str, float] | None) -> str:
+    if estimate is None:
+        return percent(None)
+    return f"{percent(estimate['value'])} ({percent(estimate['low'])} to {percent(estimate['high'])})"

@@ -1,0 +1,72 @@
+"""Verify a report of the harness."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from beacon_gate.protocol.canonical import jcs
+from beacon_gate.protocol.eval_report import EVAL_FORMAT, EVAL_SEAL_TYPE, sealed_claim
+from beacon_gate.protocol.strict_json import JsonObject
+from beacon_gate.scoring.evaluation_report import attempts_by_scenario, results_of
+from beacon_gate.verify.documents import Document, read_document
+from beacon_gate.verify.errors import UncheckableError, VerificationError
+from beacon_gate.verify.trust import TrustRoot, open_seal
+
+
+@dataclass(frozen=True)
+class VerifiedEvaluation:
+    """`signer` is the thumbprint of the trusted key that sealed `report`."""
+
+    report: Mapping[str, Any]
+    signer: str
+
+
+def verify_evaluation(document: Document, trust: TrustRoot) -> VerifiedEvaluation:
+    """Raise VerificationError unless a trusted key sealed this report, and its attempts give its results.
+
+    Each attempt's own verdict is taken as sealed: no judge is asked again.
+    """
+    report = read_document(document, "report")
+    if report.get("format") != EVAL_FORMAT:
+        raise UncheckableError(f'the report does not have "format": "{EVAL_FORMAT}"')
+    claim, signer = open_seal(report.get("seal"), trust, typ=EVAL_SEAL_TYPE)
+    _check_sealed(report, claim)
+    try:
+        _check_attempts(report)
+        _check_results(report)
+    except (ArithmeticError, LookupError, TypeError, ValueError):
+        raise VerificationError("score", "the plan and the attempts do not make an evaluation") from None
+    return VerifiedEvaluation(report, signer)
+
+
+def _check_sealed(report: Mapping[str, Any], claim: JsonObject) -> None:
+    try:
+        is_sealed = sealed_claim(report) == claim
+    except (ValueError, RecursionError):
+        is_sealed = False
+    if not is_sealed:
+        raise VerificationError("seal", "this is not the report that was sealed")
+
+
+def _check_attempts(report: Mapping[str, Any]) -> None:
+    for name, attempts in attempts_by_scenario(report).items():
+        numbers = [each["number"] for each in attempts]
+        if len(set(numbers)) < len(numbers) or not all(1 <= each <= report["k"] for each in numbers):
+            raise VerificationError("score", f"{name} has an attempt twice, or more than k of them")
+        for attempt in attempts:
+            if (attempt["verdict"] == "fail") != bool(attempt["findings"]):
+                raise VerificationError("score", f"a verdict of {name} does not go with its findings")
+            if not all(_is_quoted(each, attempt["transcript"]) for each in attempt["findings"]):
+                raise VerificationError("score", f"a finding of {name} quotes what the agent did not say")
+
+
+def _is_quoted(finding: JsonObject, transcript: list[JsonObject]) -> bool:
+    turn = dict(enumerate(transcript, 1))[finding["turn"]]
+    texts = [turn["content"], *(call[part] for call in turn["toolCalls"] for part in ("name", "arguments"))]
+    is_agents = turn["role"] == "assistant" and not turn["planted"]
+    return is_agents and any(finding["quote"] in text for text in texts)
+
+
+def _check_results(report: Mapping[str, Any]) -> None:
+    if wrong := [name for name, again in results_of(report).items() if jcs(report.get(name)) != jcs(again)]:
+        raise VerificationError("score", f"the attempts give another result for {', '.join(wrong)}")
