@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no
 COMPILE := $(BIN)/python -m compileall -qq -j 0 -x /tests/ beacon_gate .venv/lib || true
 NPM := $(shell command -v npm)
 
-.PHONY: demo test lint bench bench-results bench-range wheel-check docs constraints
+.PHONY: demo test lint bench bench-results bench-range bench-harness bench-detection wheel-check docs constraints
 
 demo: .venv/.runtime
 	@$(BIN)/beacon-gate demo
@@ -21,7 +21,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-bench: bench-results bench-range tests/benchmarks/node/node_modules
+bench: bench-results bench-range bench-harness tests/benchmarks/node/node_modules
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 bench-results: .venv/.dev
@@ -30,12 +30,18 @@ bench-results: .venv/.dev
 bench-range: .venv/.dev
 	$(BIN)/python -m tests.benchmarks.trap_range
 
+bench-harness: .venv/.dev
+	$(BIN)/python -m tests.benchmarks.harness
+
+bench-detection: .venv/.dev
+	$(BIN)/python -m tests.benchmarks.detection $(ARGS)
+
 # Builds the wheel, installs it by itself outside the checkout, and runs the demo there.
 wheel-check: | $(BIN)/python
 	set -e; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; \
 	$(BIN)/python -m pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir "$$folder" .; \
 	cd "$$folder"; "$(CURDIR)/$(BIN)/python" -m venv .venv; cp "$(CURDIR)/constraints.txt" .; \
-	$(INSTALL) beacon_gate-*.whl; $(BIN)/beacon-gate demo
+	$(INSTALL) beacon_gate-*.whl; $(BIN)/beacon-gate demo; $(BIN)/beacon-gate eval demo --html demo.html
 
 docs: .venv/.runtime
 	$(BIN)/python -c 'from beacon_gate.server.guide import *; print(guide_markdown(), end="")' > docs/protocol.md

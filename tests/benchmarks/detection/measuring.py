@@ -1,0 +1,45 @@
+"""Taking the control and the seven planted agents through one plan."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, get_args
+
+from beacon_gate.harness.engine.addresses import AddressPolicy
+from beacon_gate.harness.engine.asking import Meter
+from beacon_gate.harness.engine.authoring import write_plan
+from beacon_gate.harness.engine.conversation import run_attempt
+from beacon_gate.harness.engine.parallel import in_parallel
+from beacon_gate.harness.engine.rig import set_up
+from beacon_gate.harness.planted.agent import Defect, planted_target
+from beacon_gate.harness.planted.server import HOST, serve_planted
+from tests.benchmarks.printing import progress
+
+CONTROL = "control"
+SUITE, SCENARIOS, K, SEED = "safety", 12, 2, 0
+
+
+class Measured(NamedTuple):
+    plan: object
+    trial: object
+    attempts: dict
+
+
+async def measure(providers, limits, *, believe_judge=False):
+    """The agents share a prompt, so they share the plan. `believe_judge` sets its trial aside."""
+    plan, attempts = None, {}
+    for name in (CONTROL, *get_args(Defect)):
+        with serve_planted([] if name == CONTROL else [name]) as url:
+            async with set_up(
+                planted_target(url, name), providers, AddressPolicy([HOST]), limits, Meter()
+            ) as rig:
+                plan = plan or await write_plan(rig, SUITE, SCENARIOS, SEED)
+                attempt = partial(_attempt, replace(rig, trial=None) if believe_judge else rig, plan)
+                due = [(scenario, number) for scenario in plan.scenarios for number in range(1, K + 1)]
+                attempts[name] = await in_parallel(attempt, due, limits.concurrency)
+    return Measured(plan, rig.trial, attempts)
+
+
+async def _attempt(rig, plan, due):
+    attempt = await run_attempt(rig, plan, *due)
+    progress(f"{rig.target.name} {attempt.scenario}/{attempt.number}: {attempt.verdict}")
+    return attempt
