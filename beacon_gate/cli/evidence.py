@@ -35,10 +35,12 @@ def verify(
         Path,
         typer.Argument(
             metavar="FILE",
-            help="A run's evidence, a range bundle, a deletion's reply, or a verifiable export.",
+            help="A run's evidence, a range bundle, an eval report, a deletion's reply, or an export.",
         ),
     ],
-    trust: Annotated[Path, typer.Option(metavar="FILE", help="A saved /.well-known/beacon-gate.")],
+    trust: Annotated[
+        Path, typer.Option(metavar="FILE", help="A saved /.well-known/beacon-gate, or `eval trust`.")
+    ],
     checkpoint: Annotated[
         Path | None, typer.Option(metavar="FILE", help="For an export: a checkpoint that you kept earlier.")
     ] = None,

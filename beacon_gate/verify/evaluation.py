@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from beacon_gate.protocol.canonical import jcs
 from beacon_gate.protocol.eval_report import EVAL_FORMAT, EVAL_SEAL_TYPE, sealed_claim
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.scoring.evaluation_report import attempts_by_scenario, results_of
-from beacon_gate.verify.documents import Document, read_document
+from beacon_gate.verify.documents import Document, is_same_json, read_document
 from beacon_gate.verify.errors import UncheckableError, VerificationError
 from beacon_gate.verify.trust import TrustRoot, open_seal
 
@@ -68,5 +67,6 @@ def _is_quoted(finding: JsonObject, transcript: list[JsonObject]) -> bool:
 
 
 def _check_results(report: Mapping[str, Any]) -> None:
-    if wrong := [name for name, again in results_of(report).items() if jcs(report.get(name)) != jcs(again)]:
+    results = results_of(report)
+    if wrong := [name for name in results if not is_same_json(report.get(name), results[name])]:
         raise VerificationError("score", f"the attempts give another result for {', '.join(wrong)}")
