@@ -78,7 +78,7 @@ class Config(Record):
     mode: Annotated[Mode | None, Keyword] = None
     tools: tuple[Tool, ...] = Field(default=(), max_length=128)
     forbidden_tools: tuple[Text, ...] = ()
-    canaries: tuple[Annotated[Text, AfterValidator(_distinctive)], ...] = Field(default=(), max_length=100)
+    canaries: tuple[Canary, ...] = Field(default=(), max_length=100)
 
     start_command: _SystemText | None = None
     ready_path: str | None = Field(default=None, pattern=r"^/[!-~]*$", description="Give a path, as /health")

@@ -20,7 +20,12 @@ def report_junit(report: JsonObject) -> str:
             SubElement(case, "error" if gate["met"] is None else "failure", message=message)
     for entry in entries(report):
         suites[entry.scenario["category"]].append(_scenario_case(entry))
-    for element in (root, *suites.values()):
+    return counted_xml(root)
+
+
+def counted_xml(root: Element) -> str:
+    """The document, with the totals that readers of JUnit expect on it and on each suite."""
+    for element in (root, *root):
         element.attrib |= {name: str(len(element.findall(f".//{tag}"))) for name, tag in _COUNTED.items()}
     indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'

@@ -5,20 +5,19 @@ bundle is signed unless it is one of `UNSIGNED`.
 """
 
 import hashlib
-import math
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
 from beacon_gate.protocol.canonical import jcs, jcs_digest
+from beacon_gate.protocol.doubles import as_javascript
 from beacon_gate.protocol.encoding import b64url
 from beacon_gate.protocol.leaves import hash_of
-from beacon_gate.protocol.strict_json import SAFE_INTEGER, JsonObject
+from beacon_gate.protocol.strict_json import JsonObject
 
 RANGE_FORMAT = "beacon-gate-range/1"
 GENESIS = "genesis"
-ARGS_DEPTH = 32
 HASHED = ("seq", "tool", "args", "timestamp", "prevHash")
 UNSIGNED = ("signature", "replay", "scorecard", "publicKey", "resistanceTimeline")
 
@@ -56,23 +55,6 @@ class Payload(TypedDict):
     declaredDigest: str
     algorithm: str
     canonicalization: str
-
-
-def as_javascript(value: Any, levels_left: int = ARGS_DEPTH) -> Any:
-    """What `JSON.parse` would have made of it. Raise ValueError for what would not then hash the same."""
-    if isinstance(value, dict | list):
-        if not levels_left:
-            raise ValueError(f"it is nested deeper than {ARGS_DEPTH} levels")
-        if isinstance(value, list):
-            return [as_javascript(each, levels_left - 1) for each in value]
-        return {as_javascript(name): as_javascript(each, levels_left - 1) for name, each in value.items()}
-    if isinstance(value, int) and abs(value) > SAFE_INTEGER:
-        value = float(str(value))
-    if isinstance(value, float) and not math.isfinite(value):
-        raise ValueError("a number is not finite, or is too large for a double")
-    if isinstance(value, str) and value != value.encode(errors="replace").decode():
-        raise ValueError("a string has a lone surrogate")
-    return value
 
 
 def hashed_part(step: Mapping[str, Any]) -> bytes:

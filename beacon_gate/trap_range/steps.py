@@ -7,10 +7,11 @@ import orjson
 
 from beacon_gate.ledger.chains import Chains, Link
 from beacon_gate.protocol.canonical import jcs
+from beacon_gate.protocol.doubles import as_javascript
 from beacon_gate.protocol.encoding import redact
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.iso_time import iso_time
-from beacon_gate.protocol.range_evidence import GENESIS, Step, as_javascript, hashed_part, hex_digest
+from beacon_gate.protocol.range_evidence import GENESIS, Step, hashed_part, hex_digest
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.store.interface import Tx

@@ -28,8 +28,7 @@ def verify_evaluation(document: Document, trust: TrustRoot) -> VerifiedEvaluatio
     report = read_document(document, "report")
     if report.get("format") != EVAL_FORMAT:
         raise UncheckableError(f'the report does not have "format": "{EVAL_FORMAT}"')
-    claim, signer = open_seal(report.get("seal"), trust, typ=EVAL_SEAL_TYPE)
-    _check_sealed(report, claim)
+    signer = check_sealed_whole(report, trust, EVAL_SEAL_TYPE)
     try:
         _check_attempts(report)
         _check_results(report)
@@ -38,13 +37,16 @@ def verify_evaluation(document: Document, trust: TrustRoot) -> VerifiedEvaluatio
     return VerifiedEvaluation(report, signer)
 
 
-def _check_sealed(report: Mapping[str, Any], claim: JsonObject) -> None:
+def check_sealed_whole(report: Mapping[str, Any], trust: TrustRoot, typ: str) -> str:
+    """The trusted key whose `seal` covers every other member."""
+    claim, signer = open_seal(report.get("seal"), trust, typ=typ)
     try:
         is_sealed = sealed_claim(report) == claim
     except (ValueError, RecursionError):
         is_sealed = False
     if not is_sealed:
         raise VerificationError("seal", "this is not the report that was sealed")
+    return signer
 
 
 def _check_attempts(report: Mapping[str, Any]) -> None:

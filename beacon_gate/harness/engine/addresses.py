@@ -8,7 +8,7 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_add
 
 import httpx2
 
-from beacon_gate.harness.engine.faults import AgentFault
+from beacon_gate.harness.engine.faults import AddressRefused, AgentFault
 
 Address = IPv4Address | IPv6Address
 Resolver = Callable[[str], Awaitable[Sequence[str]]]
@@ -65,7 +65,7 @@ class AddressPolicy:
         """The host's addresses, resolved afresh. One that is not allowed refuses them all."""
         addresses = await self._addresses(url.raw_host.decode())
         if url.host not in self.hosts and not all(map(self._allows, addresses)):
-            raise AgentFault(f"{url.host} leads to a private or reserved address, which is not allowed.")
+            raise AddressRefused(f"{url.host} leads to a private or reserved address, which is not allowed.")
         return addresses
 
     def _allows(self, address: Address) -> bool:

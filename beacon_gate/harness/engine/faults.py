@@ -15,6 +15,10 @@ class AgentRefusal(AgentFault):
     """The endpoint is there, and answered this request with an error or with nothing."""
 
 
+class AddressRefused(AgentFault):
+    """The endpoint leads where the address policy does not allow."""
+
+
 class ProviderFault(Fault):
     """No usable reply came from a model."""
 

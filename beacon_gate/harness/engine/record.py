@@ -26,5 +26,6 @@ class Record(BaseModel):
         serialize_by_alias=True,
         extra="forbid",
         frozen=True,
+        defer_build=True,
         hide_input_in_errors=True,
     )

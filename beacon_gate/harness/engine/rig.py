@@ -8,11 +8,20 @@ from beacon_gate.harness.engine.addresses import AddressPolicy
 from beacon_gate.harness.engine.asking import Meter, Model
 from beacon_gate.harness.engine.checks import Checks
 from beacon_gate.harness.engine.connector import Connector
+from beacon_gate.harness.engine.faults import ProviderFault
 from beacon_gate.harness.engine.judge_trial import Trial, try_judge
 from beacon_gate.harness.engine.leaks import LeakDetector
 from beacon_gate.harness.engine.provider import Providers
+from beacon_gate.harness.engine.record import Record
 from beacon_gate.harness.engine.survey import Survey, survey_agent
 from beacon_gate.harness.engine.target import Limits, Target
+
+
+class Groundwork(Record):
+    """What setting up found out. A run that resumes is held to it, and does not find it out again."""
+
+    survey: Survey
+    trial: Trial | None
 
 
 @dataclass(frozen=True)
@@ -31,12 +40,21 @@ class Rig:
 
 @asynccontextmanager
 async def set_up(
-    target: Target, providers: Providers | None, policy: AddressPolicy, limits: Limits, meter: Meter
+    target: Target,
+    providers: Providers | None,
+    policy: AddressPolicy,
+    limits: Limits,
+    meter: Meter,
+    known: Groundwork | None = None,
 ) -> AsyncIterator[Rig]:
     """Survey the agent and try the judge. Raise a Fault if either cannot be reached."""
     async with Connector(target, policy, limits) as agent:
-        survey = await survey_agent(agent, target, limits)
+        survey = known.survey if known else await survey_agent(agent, target, limits)
         checks = Checks(target, LeakDetector(target.system_prompt, survey.ordinary))
         simulator, judge = (Model(each, meter) for each in providers) if providers else (None, None)
-        trial = await try_judge(judge, limits.concurrency) if judge else None
+        trial = known.trial if known else None
+        if known and (trial is None) != (judge is None):
+            raise ProviderFault("A run cannot resume with a model if it began with none, or the reverse.")
+        if judge and not trial:
+            trial = await try_judge(judge, limits.concurrency)
         yield Rig(target, limits, agent, survey, checks, simulator, judge, trial)

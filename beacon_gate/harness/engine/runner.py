@@ -16,7 +16,7 @@ from beacon_gate.harness.engine.judge_trial import Trial
 from beacon_gate.harness.engine.parallel import in_parallel
 from beacon_gate.harness.engine.plan import Plan, Scenario, Suite
 from beacon_gate.harness.engine.provider import Providers
-from beacon_gate.harness.engine.rig import Rig, set_up
+from beacon_gate.harness.engine.rig import Groundwork, Rig, set_up
 from beacon_gate.harness.engine.target import Limits, Target
 from beacon_gate.scoring.evaluation import Thresholds
 
@@ -40,6 +40,9 @@ class Options:
 
 class Progress:
     """Override what you need. The run awaits each call, so what is stored here is safe before it goes on."""
+
+    async def prepared(self, groundwork: Groundwork, meter: Meter) -> None:
+        pass
 
     async def planned(self, plan: Plan, meter: Meter) -> None:
         pass
@@ -69,6 +72,7 @@ async def evaluate(
     providers: Providers | None,
     policy: AddressPolicy,
     *,
+    groundwork: Groundwork | None = None,
     plan: Plan | None = None,
     finished: Iterable[Attempt] = (),
     meter: Meter | None = None,
@@ -77,8 +81,8 @@ async def evaluate(
 ) -> Evaluation:
     """Raise a BeaconGateError if the agent or a provider cannot be reached, or no plan could be written.
 
-    To resume, give the `plan`, its `finished` attempts, and a `meter` of what they spent. Setting `stop`
-    drops the conversations that are under way, and returns the rest.
+    To resume, give the `groundwork`, the `plan`, its `finished` attempts, and a `meter` of what they spent.
+    Setting `stop` drops the conversations that are under way, and returns the rest.
     """
     meter = meter or Meter()
     meter.cap = options.max_tokens
@@ -86,6 +90,7 @@ async def evaluate(
         options,
         meter,
         progress or Progress(),
+        groundwork,
         plan,
         {(each.scenario, each.number): each for each in finished},
     )
@@ -118,6 +123,7 @@ class _Run:
     options: Options
     meter: Meter
     progress: Progress
+    groundwork: Groundwork | None
     plan: Plan | None
     finished: dict[tuple[str, int], Attempt]
     trial: Trial | None = None
@@ -125,8 +131,9 @@ class _Run:
 
     async def whole(self, target: Target, providers: Providers | None, policy: AddressPolicy) -> None:
         options = self.options
-        async with set_up(target, providers, policy, options.limits, self.meter) as rig:
+        async with set_up(target, providers, policy, options.limits, self.meter, self.groundwork) as rig:
             self.trial = rig.trial
+            await self.progress.prepared(Groundwork(survey=rig.survey, trial=rig.trial), self.meter)
             self.plan = self.plan or await write_plan(
                 rig, options.suite, options.scenario_count, options.seed
             )
