@@ -50,6 +50,7 @@ def _no_null(text: str) -> str:
 
 
 _SystemText = Annotated[Text, AfterValidator(_no_null)]
+Canary = Annotated[Text, AfterValidator(_distinctive)]
 
 
 class Auth(Record):
