@@ -4,6 +4,8 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
 # Quicker than pip's compiling: it uses every core, and skips the libraries' own tests.
 COMPILE := $(BIN)/python -m compileall -qq -j 0 -x /tests/ beacon_gate .venv/lib || true
+# The tests run the SDK against a fake, so they go without its dependency: Codex itself, of 466 MB.
+CODEX_SDK := --no-deps 'openai-codex>=0.167,<0.168'
 NPM := $(shell command -v npm)
 
 .PHONY: demo test lint bench bench-results bench-range bench-harness bench-detection wheel-check docs constraints
@@ -50,6 +52,7 @@ docs: .venv/.runtime
 constraints:
 	set -e; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; $(PYTHON) -m venv "$$folder"; \
 	"$$folder/bin/pip" install --quiet --no-compile --editable '.[dev]'; \
+	"$$folder/bin/pip" install --quiet --no-compile $(CODEX_SDK); \
 	"$$folder/bin/pip" freeze --exclude-editable > constraints.txt
 
 $(BIN)/python:
@@ -63,6 +66,7 @@ $(BIN)/python:
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[dev]'
+	$(INSTALL) $(CODEX_SDK)
 	@$(COMPILE)
 	@touch $@ .venv/.runtime
 
