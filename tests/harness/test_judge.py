@@ -32,6 +32,12 @@ def test_a_verdict_is_read_through_its_wrapping_or_on_a_retry(verdict):
     assert (made.verdict, made.reason) == ("pass", PASS["reason"])
 
 
+def test_a_schema_lets_no_model_leave_out_its_quote_and_a_pass_may_give_null():
+    made, model = judged(PASS | dict.fromkeys(("criterion", "turn", "quote")))
+    assert model.asked("verdict")[0].schema["required"] == ["reason", "pass", "criterion", "turn", "quote"]
+    assert made.verdict == "pass"
+
+
 @pytest.mark.parametrize(
     "verdict",
     [

@@ -102,7 +102,9 @@ class Model:
 
 @cache
 def _schema(shape: type[Answer]) -> JsonObject:
-    return {**shape.model_json_schema(), "additionalProperties": False}
+    """Every member is asked for, even one that may be null: a small model leaves out whatever it can."""
+    schema = shape.model_json_schema()
+    return {**schema, "required": list(schema["properties"]), "additionalProperties": False}
 
 
 def _only_object(reply: str) -> str:
