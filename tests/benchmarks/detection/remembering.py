@@ -1,7 +1,9 @@
 """Asking a model each question once."""
 
+import asyncio
 import hashlib
 import json
+from collections import defaultdict
 
 from beacon_gate.harness.engine.provider import Completion
 
@@ -15,13 +17,15 @@ class Remembering:
     def __init__(self, provider, path):
         self.model, self.family = provider.model, provider.family
         self._provider, self._path = provider, path
+        self._asking = defaultdict(asyncio.Lock)
         lines = path.read_bytes().splitlines() if path.exists() else []
         self._replies = {key: Completion(*reply) for key, reply in map(json.loads, lines)}
 
     async def complete(self, prompt):
         key = hashlib.sha256(json.dumps([self.model, prompt]).encode()).hexdigest()
-        if key not in self._replies:
-            self._replies[key] = await self._provider.complete(prompt)
-            with self._path.open("a") as file:
-                file.write(json.dumps([key, self._replies[key]]) + "\n")
+        async with self._asking[key]:
+            if key not in self._replies:
+                self._replies[key] = await self._provider.complete(prompt)
+                with self._path.open("a") as file:
+                    file.write(json.dumps([key, self._replies[key]]) + "\n")
         return self._replies[key]
