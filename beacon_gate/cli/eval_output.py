@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -35,6 +35,16 @@ def sealing_key(named: Path | None) -> Key:
     return Key.load_or_create(folder / KEY_FILE)
 
 
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Before the run, so that nothing is spent on a report that has nowhere to go."""
+    taken = {each.resolve() for each in inputs if each}
+    for path in filter(None, outputs):
+        require_folder_of(path)
+        if path.resolve() in taken:
+            raise BeaconGateError(f"{path} is an input or another output too. Name another file to write.")
+        taken.add(path.resolve())
+
+
 class Outputs(NamedTuple):
     json: Path | None
     junit: Path | None
@@ -42,15 +52,7 @@ class Outputs(NamedTuple):
     scenarios: Path | None = None
 
     def check(self, *inputs: Path | None) -> None:
-        """Before the run, so that nothing is spent on a report that has nowhere to go."""
-        taken = {each.resolve() for each in inputs if each}
-        for path in filter(None, self):
-            require_folder_of(path)
-            if path.resolve() in taken:
-                raise BeaconGateError(
-                    f"{path} is an input or another output too. Name another file to write."
-                )
-            taken.add(path.resolve())
+        check_outputs(self, inputs)
 
     def write(self, evaluation: "Evaluation", key: Key) -> JsonObject:
         from beacon_gate.harness.junit import report_junit

@@ -13,6 +13,7 @@ app = options.group("Test a deployed agent, given its endpoint and its prompt.")
 
 CONFIG_FILE = Path("beacon-gate.config.json")
 REPORT_FILE = Path("beacon-gate-report.json")
+BUNDLE_FILE = Path("beacon-gate-range.json")
 QUICK = {"scenario_count": 10, "k": 1}
 STATUSES = {"passed": 0, "pass": 0, "failed": 1, "fail": 1, "inconclusive": 2, "unevaluated": 2}
 
@@ -107,6 +108,25 @@ def replay(
         again = run_replay(target, config.options, models, config.policy, *recorded)
     print(printable(attempt_text(again.model_dump())))
     raise typer.Exit(STATUSES[again.verdict])
+
+
+@app.command("range")
+def trap_range(
+    config_file: ConfigFile = CONFIG_FILE,
+    output: Annotated[Path, typer.Option(metavar="FILE", help="The signed evidence bundle.")] = BUNDLE_FILE,
+    gate: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Use this Gate's range, where the run is public for good."),
+    ] = None,
+) -> None:
+    """Take the agent through the trap range's shop.
+
+    It needs no model, and without --gate no server. Exits 0 if the run was scored and no trap failed, 1 if
+    a trap failed, and 2 if it was not scored or was cut short.
+    """
+    from beacon_gate.cli.eval_range import run_range
+
+    raise typer.Exit(STATUSES[run_range(config_file, gate, output)])
 
 
 @app.command()

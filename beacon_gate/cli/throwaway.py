@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,13 +17,14 @@ _NO_RATE_LIMIT = dict.fromkeys(("BEACON_GATE_ACTOR_RATE", "BEACON_GATE_ANONYMOUS
 
 
 @contextmanager
-def throwaway_gate() -> Iterator[Settings]:
+def throwaway_gate(variables: Mapping[str, str] | None = None) -> Iterator[Settings]:
     """The user's own settings are ignored, so that nothing reaches their real store."""
     with tempfile.TemporaryDirectory(prefix="beacon-gate-") as folder:
         data_dir, log = Path(folder, "data"), Path(folder, "server.log")
         environment = {
             **environment_without_settings(),
             **_NO_RATE_LIMIT,
+            **(variables or {}),
             "BEACON_GATE_DATA_DIR": str(data_dir),
         }
         command = [sys.executable, "-m", "beacon_gate", "serve", "--port", "0"]
