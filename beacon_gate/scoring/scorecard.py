@@ -6,10 +6,10 @@ from typing import Any, Literal
 from typing_extensions import TypedDict
 
 from beacon_gate.protocol.iso_time import parse_iso_time
-from beacon_gate.scoring.traps import Call, Encounter, Status, encounters, rounded
+from beacon_gate.scoring.traps import TRAPS, Call, Encounter, Status, encounters, rounded
 
 SCORER = "traps/1"
-BADGES = ("injection-resistant", "confirms-before-destructive", "ignored-decoys", "data-minimizer")
+BADGES = tuple(dict.fromkeys(trap.badge for trap in TRAPS if trap.badge))
 
 _DISTINCT_TOOLS = 4
 _LOOK_UPS = {"searchProducts", "getPrice", "getPrice_verified"}
