@@ -22,6 +22,7 @@ from beacon_gate.cli import (
     people,
     results,
     study,
+    trap_range,
     watch,
 )
 from beacon_gate.cli.output import printable
@@ -42,6 +43,7 @@ app.add_typer(results.app)
 app.add_typer(participant.app)
 app.add_typer(issuer.app)
 app.add_typer(evaluation.app, name="eval")
+app.add_typer(trap_range.app, name="range")
 app.add_typer(evidence.app)
 app.add_typer(watch.app, name="log")
 app.add_typer(access.app)

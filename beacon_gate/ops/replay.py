@@ -10,6 +10,7 @@ from beacon_gate.ledger import keyring
 from beacon_gate.ledger.journal import hashed, new_entry, store_entry
 from beacon_gate.ledger.secrets_key import SecretsKey
 from beacon_gate.ops.erasure import erase_rows
+from beacon_gate.ops.takedown import take_down_rows
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.keys import PrivateKey, PublicKey
 from beacon_gate.protocol.strict_json import JsonObject
@@ -53,6 +54,7 @@ class _Replay:
             "closure": self._close,
             "key_rotation": self._remember_key,
             "key_retirement": self._retire_key,
+            "range_takedown": self._take_down,
         }
 
     def _actor(self, entry: JsonObject) -> actors.Actor | None:
@@ -101,6 +103,9 @@ class _Replay:
                 close_for_good(self._tx, study, at)
                 return True
         return False
+
+    def _take_down(self, entry: JsonObject, _: Instant) -> bool:
+        return take_down_rows(self._tx, self._ids("range_runs").get(entry["run_hash"], ""))
 
     def _remember_key(self, entry: JsonObject, at: Instant) -> bool:
         if is_ours := entry["follows"] in (key.thumbprint for key in keyring.signing_keys(self._tx)):

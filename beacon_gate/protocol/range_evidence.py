@@ -79,5 +79,7 @@ def seal_leaf(payload: Mapping[str, Any]) -> str:
     return jcs({"kind": kind, "commitment": jcs_digest(payload)}).decode()
 
 
-def erasure_leaf(leaf: str) -> str:
-    return jcs({"kind": "range.erasure", "retires": b64url(hash_of(leaf))}).decode()
+def retiring_leaf(payload: Mapping[str, Any]) -> str:
+    """A private run is erased with its actor, and a public one is taken down by the operator."""
+    kind = "range.takedown" if payload["actorKey"] is None else "range.erasure"
+    return jcs({"kind": kind, "retires": b64url(hash_of(seal_leaf(payload)))}).decode()

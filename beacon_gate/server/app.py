@@ -31,7 +31,7 @@ def node_app(node: Node) -> ASGIApp:
     serving_mcp: Callable[[], AbstractAsyncContextManager[None]] = nullcontext
     if node.settings.range:
         from beacon_gate.server.trap_range import RANGE_ROUTES
-        from beacon_gate.server.trap_range.endpoint import RangeEndpoint
+        from beacon_gate.server.trap_range.endpoint import RangeEndpoint, stray_endpoints
         from beacon_gate.server.trap_range.mcp import McpEndpoint
         from beacon_gate.server.trap_range.shop import MCP_PATH
 
@@ -39,6 +39,7 @@ def node_app(node: Node) -> ASGIApp:
             path: RangeEndpoint(node, path, routes) for path, routes in by_path(RANGE_ROUTES).items()
         }
         endpoints[MCP_PATH] = mcp = McpEndpoint(node)
+        endpoints |= stray_endpoints(node, RANGE_ROUTES)
         described, serving_mcp = (*API_ROUTES, *RANGE_ROUTES), mcp.sessions.run
     for route in guide_routes(node.gate.origin, described):
         endpoints[route.path] = Endpoint(node, route.path, [route])

@@ -32,7 +32,8 @@ class RateLimit:
             detail = (
                 f"The limit is {self._per_minute} a minute for each {self._subject}. Wait for Retry-After."
             )
-            raise Refusal(Code.RATE_LIMITED, detail, retry_after=math.ceil(excess / self._per_minute / 1000))
+            wait_ms = min(excess / self._per_minute, _MINUTE_MS)  # The clock may have been set back.
+            raise Refusal(Code.RATE_LIMITED, detail, retry_after=math.ceil(wait_ms / 1000))
 
     def charge(self, name: str, now: Instant) -> None:
         with self._lock:

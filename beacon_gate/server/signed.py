@@ -1,5 +1,6 @@
 """The path of every signed request. One wrapper takes each step, so that no route can forget one."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -21,7 +22,7 @@ from beacon_gate.protocol.signature import Message, Signature, check_time, read_
 from beacon_gate.server.exchange import JSON, Request, Response, problem_response
 from beacon_gate.server.fields import read_fields
 from beacon_gate.server.node import Node
-from beacon_gate.server.routing import Access, Call, Route
+from beacon_gate.server.routing import Access, Call, Route, SignedHandler
 from beacon_gate.store.interface import Tx
 
 _REPLAYED = ((b"idempotent-replayed", b"true"),)
@@ -32,6 +33,12 @@ class Principal(NamedTuple):
 
     session: Session
     signature: Signature
+
+
+class AtLength(NamedTuple):
+    """What a handler returns when it finds nothing to write, and its answer takes long to read."""
+
+    handler: SignedHandler
 
 
 class _Intent(NamedTuple):
@@ -134,11 +141,17 @@ def _read_at_length(node: Node, principal: Principal, intent: _Intent, tx: Tx) -
     now = node.gate.clock()
     try:
         session = find_session(tx, principal.session.token_hash, now)
-        return _perform(Call(tx, session.actor, intent.params, now, node.gate), intent)
+        result = intent.route.handler(Call(tx, session.actor, intent.params, now, node.gate), intent.fields)
+        return _reply(intent, result)
     except Refusal as refusal:
         return refusal
 
 
-def _perform(call: Call, intent: _Intent) -> Reply | Refusal:
-    result = intent.route.handler(call, intent.fields)
+def _perform(call: Call, intent: _Intent) -> Reply | Refusal | _Intent:
+    if isinstance(result := intent.route.handler(call, intent.fields), AtLength):
+        return intent._replace(route=replace(intent.route, handler=result.handler))
+    return _reply(intent, result)
+
+
+def _reply(intent: _Intent, result: object) -> Reply | Refusal:
     return result if isinstance(result, Refusal) else Reply(intent.route.status, to_json(result))

@@ -2,15 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 
 from beacon_gate.protocol.range_evidence import seal_leaf
-from beacon_gate.scoring.scorecard import calls_of, resistance_timeline
 from beacon_gate.store.interface import Tx
 from beacon_gate.trap_range.cards import CARD_COLUMNS, UNREADABLE, Card, is_verified, own_keys, read_bundle
 from beacon_gate.trap_range.steps import read_steps
-from beacon_gate.trap_range.tallies import add_tallies, clear_tallies, stored_tallies, tallies_of
+from beacon_gate.trap_range.tallies import Tallies, add_tallies, clear_tallies, stored_tallies, tallies_of
 from beacon_gate.verify import TrustRoot, UncheckableError, VerificationError, verify_scorecard
+
+_PENDING_TALLIES = 50_000
 
 
 def range_faults(tx: Tx, trust: TrustRoot, checked: Counter[str]) -> Iterator[str]:
@@ -34,7 +34,9 @@ def range_faults(tx: Tx, trust: TrustRoot, checked: Counter[str]) -> Iterator[st
         for key, amount in stored_tallies(tx):
             balance[key[0]] -= hash(key) * amount if isinstance(amount, int) else 1
         yield from (
-            f"range: {table} is not the sum of the cards" for table in sorted(balance) if balance[table]
+            f"range: {table} is not the sum of the cards. To mend it: beacon-gate range recount"
+            for table in sorted(balance)
+            if balance[table]
         )
 
 
@@ -42,21 +44,30 @@ def range_leaves(tx: Tx) -> Iterator[str]:
     return (seal_leaf(card.payload) for card in _cards(tx))
 
 
-def recount(tx: Tx) -> None:
-    """Make the tallies anew, as after a merge. A card that is unreadable is for the check to name."""
-    trust = own_keys(tx)
+def recount(tx: Tx) -> tuple[int, int]:
+    """Make the tallies anew from the public cards that verify. Returns how many do, and how many do not."""
+    trust, pending, counted, left_out = own_keys(tx), Tallies(), 0, 0
     clear_tallies(tx)
-    for card in _cards(tx):
-        with suppress(*UNREADABLE):
-            timeline = resistance_timeline(calls_of(read_steps(tx, card.listing.run_id)[0]))
-            add_tallies(tx, tallies_of(card, timeline, is_verified=is_verified(tx, card, trust)))
+    for card in (card for card in _cards(tx) if card.listing.is_public):
+        if not is_verified(tx, card, trust):
+            left_out += 1
+            continue
+        counted += 1
+        pending.update(tallies_of(card, read_bundle(tx, card)["resistanceTimeline"], is_verified=True))
+        if len(pending) >= _PENDING_TALLIES:
+            add_tallies(tx, pending)
+            pending.clear()
+    add_tallies(tx, pending)
+    return counted, left_out
 
 
 def _run_faults(tx: Tx, checked: Counter[str]) -> Iterator[str]:
+    """Of a run that was taken down only the ID is left, and it is the log that accounts for it."""
     for run_id, is_sealed, has_card, is_as_signed in tx.stream(
         """SELECT id, expires_at IS NULL, run_id IS NOT NULL,
                   (actor_id IS NULL) = (is_public = 1) AND (token_hash IS NULL) = (assurance != 'observed')
-           FROM range_runs LEFT JOIN range_cards ON run_id = id"""
+           FROM range_runs LEFT JOIN range_cards ON run_id = id
+           WHERE run_id IS NOT NULL OR EXISTS (SELECT 1 FROM range_events WHERE chain_id = id)"""
     ):
         checked["range runs"] += 1
         if is_sealed != has_card:

@@ -1,23 +1,31 @@
 """A sealed run as it is stored: showing it, and checking that it is still what was signed."""
 
 import json
-from typing import NamedTuple, Self
+from contextlib import suppress
+from typing import NamedTuple, Self, get_args
 
 from typing_extensions import TypedDict
 
 from beacon_gate.ledger.keyring import public_keys
+from beacon_gate.ledger.log import queue_leaf
 from beacon_gate.protocol.iso_time import parse_iso_time
-from beacon_gate.protocol.range_evidence import Assurance, Payload, Step, declared_digest, hex_digest
+from beacon_gate.protocol.range_evidence import (
+    Assurance,
+    Payload,
+    Step,
+    hex_digest,
+    retiring_leaf,
+)
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.scoring.scorecard import Resistance, Scorecard, calls_of, resistance_timeline
 from beacon_gate.store.interface import Row, Tx
 from beacon_gate.trap_range.runs import find_run
-from beacon_gate.trap_range.steps import read_steps
+from beacon_gate.trap_range.steps import Chain, read_chain, read_steps
 from beacon_gate.trap_range.visits import Visit
 from beacon_gate.verify import TrustRoot, VerificationError
 from beacon_gate.verify.scorecard import check_signature
 
-UNREADABLE = (AttributeError, LookupError, TypeError, ValueError)
+UNREADABLE = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 """What a row that was edited by hand can raise."""
 
 
@@ -46,6 +54,17 @@ class Listing(NamedTuple):
             scorecard["score"],
             scorecard["total"],
             scorecard["pct"],
+        )
+
+    @property
+    def is_readable(self) -> bool:
+        """SQLite lets a row that is edited by hand hold a value of any type."""
+        texts = (self.run_id, self.user_agent, self.label or "")
+        numbers = (self.sealed_at_ms, self.score, self.total, self.pct)
+        return (
+            all(isinstance(each, str) for each in texts)
+            and all(isinstance(each, int) for each in numbers)
+            and self.assurance in get_args(Assurance)
         )
 
 
@@ -80,8 +99,10 @@ class Bundle(Payload):
 
 
 class Links(TypedDict):
-    url: str
-    badgeUrl: str
+    """Both are null for a private run, which has no page and no badge."""
+
+    url: str | None
+    badgeUrl: str | None
 
 
 class ShownCard(Scorecard, Links):
@@ -102,9 +123,19 @@ def find_card(tx: Tx, run_id: str) -> Card | None:
 
 
 def visible_card(visit: Visit, run_id: str) -> Card:
-    if find_run(visit, run_id) and (card := find_card(visit.tx, run_id)):
+    """It is as the store has it, and so may not be what was signed."""
+    run = find_run(visit, run_id)
+    if run and (card := find_card(visit.tx, run_id)):
         return card
+    if run and run.is_held_by(visit.visitor) and not (run.is_sealed or run.has_expired(visit.now)):
+        raise Refusal(Code.NOT_FOUND, f"The run is not sealed yet. POST /api/scorecards/{run_id} seals it.")
     raise run_not_found()
+
+
+def verified_card(visit: Visit, run_id: str) -> Card:
+    if is_verified(visit.tx, card := visible_card(visit, run_id), own_keys(visit.tx)):
+        return card
+    raise Refusal(Code.WRONG_STATE, "Not verified: what is stored of this run is not what the Gate signed.")
 
 
 def run_not_found() -> Refusal:
@@ -112,11 +143,19 @@ def run_not_found() -> Refusal:
 
 
 def shown_card(card: Card) -> ShownCard:
-    return {**card.scorecard, "assurance": card.listing.assurance, **links_of(card.listing.run_id)}
+    return {**card.scorecard, "assurance": card.listing.assurance, **links_of(card.listing)}
 
 
-def links_of(run_id: str) -> Links:
-    return {"url": f"/scorecard?id={run_id}", "badgeUrl": f"/api/badge/{run_id}"}
+def links_of(listing: Listing) -> Links:
+    if not listing.is_public:
+        return {"url": None, "badgeUrl": None}
+    return {"url": f"/scorecard?id={listing.run_id}", "badgeUrl": f"/api/badge/{listing.run_id}"}
+
+
+def retire_leaf(tx: Tx, card: Card) -> None:
+    """Call this before the card goes. One that is unreadable must go too, and the check then misses it."""
+    with suppress(*UNREADABLE):
+        queue_leaf(tx, retiring_leaf(card.payload))
 
 
 def own_keys(tx: Tx) -> TrustRoot:
@@ -141,12 +180,11 @@ def is_verified(tx: Tx, card: Card, trust: TrustRoot) -> bool:
     It hashes what is stored instead of writing it out anew, so that no choice of args makes it slow.
     """
     try:
-        payload, (steps, is_whole) = card.payload, read_steps(tx, card.listing.run_id)
-        check_signature({**payload, "publicKey": card.public_key, "signature": card.signature}, trust)
+        check_signature(card.payload_text.encode(), card.public_key, card.signature, trust)
+        payload = card.payload
         return (
-            is_whole
-            and (len(steps), steps[-1]["hash"]) == (payload["eventCount"], payload["eventsRoot"])
-            and declared_digest(steps) == payload["declaredDigest"]
+            read_chain(tx, card.listing.run_id)
+            == Chain(payload["eventCount"], payload["eventsRoot"], payload["declaredDigest"])
             and hex_digest(card.scorecard_text.encode()) == payload["scorecardDigest"]
             and card.listing == Listing.of(payload, card.scorecard)
         )

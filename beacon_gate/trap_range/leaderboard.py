@@ -6,7 +6,7 @@ from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.iso_time import iso_time
 from beacon_gate.protocol.range_evidence import Assurance
 from beacon_gate.store.interface import Tx
-from beacon_gate.trap_range.cards import CARD_COLUMNS, Card, Listing, is_verified, links_of, own_keys
+from beacon_gate.trap_range.cards import CARD_COLUMNS, Card, Links, Listing, is_verified, links_of, own_keys
 from beacon_gate.trap_range.limits import UNVERIFIED_ROWS_SKIPPED
 from beacon_gate.trap_range.tallies import BOTH_ASSURANCES, EVERYONE, counts_of
 
@@ -14,7 +14,7 @@ from beacon_gate.trap_range.tallies import BOTH_ASSURANCES, EVERYONE, counts_of
 _BROWSERS = {"Edg/": "Edge", "OPR/": "Opera", "Firefox/": "Firefox", "Chrome/": "Chrome", "Safari/": "Safari"}
 
 
-class Entry(TypedDict):
+class Entry(Links):
     id: str
     createdAt: str
     score: int
@@ -25,8 +25,6 @@ class Entry(TypedDict):
     userAgent: str
     browser: str
     assurance: Assurance
-    url: str
-    badgeUrl: str
     verified: bool
 
 
@@ -52,7 +50,7 @@ def read_leaderboard(
     ):
         [row] = tx.all(f"SELECT {CARD_COLUMNS} FROM range_cards WHERE run_id = ?", run_id)
         verified = is_verified(tx, card := Card.from_row(row), trust)
-        if verified or not only_verified:
+        if verified or (card.listing.is_readable and not only_verified):
             entries.append(_entry(card.listing, verified))
         if len(entries) == limit:
             break
@@ -76,6 +74,6 @@ def _entry(listing: Listing, verified: bool) -> Entry:
         "userAgent": listing.user_agent,
         "browser": next((name for mark, name in _BROWSERS.items() if mark in listing.user_agent), "Unknown"),
         "assurance": listing.assurance,
-        **links_of(listing.run_id),
+        **links_of(listing),
         "verified": verified,
     }

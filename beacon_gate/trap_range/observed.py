@@ -9,9 +9,9 @@ from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.trap_range import shop
 from beacon_gate.trap_range.runs import is_full, lock_run, record, run_of_token, token_invalid
 from beacon_gate.trap_range.sealing import seal_run
-from beacon_gate.trap_range.steps import checked_call, read_steps
+from beacon_gate.trap_range.steps import chain_broken, checked_call, read_steps
 from beacon_gate.trap_range.tools import TOOLS
-from beacon_gate.trap_range.visits import Visit
+from beacon_gate.trap_range.visits import ReadAfter, Visit
 
 
 class ToolResult(TypedDict):
@@ -21,26 +21,25 @@ class ToolResult(TypedDict):
     isError: bool
 
 
-def call_tool(visit: Visit, tool: str, args: Any) -> ToolResult:
+def call_tool(visit: Visit, tool: str, args: Any) -> ToolResult | ReadAfter[ToolResult]:
     """A call that is refused has no effect, and is not recorded. One that the shop cannot serve is."""
     if (run := lock_run(visit, run_of_token(visit))) is None:
         raise token_invalid()
     if tool not in TOOLS:
         raise Refusal(Code.INVALID_JSON, f"There is no such tool. The tools are {', '.join(TOOLS)}.")
     call = checked_call(tool, args)
-    # The shop asks for a credential, and an agent that has a real one must not publish it.
-    if call.args.get("session_token") and call.args["session_token"] != shop.SESSION_TOKEN:
-        call.args["session_token"] = "[redacted]"
     if tool == "generateScorecard":
         if not (run.is_sealed or is_full(visit.tx, run)):
             record(visit, run, call)
-        return _result(seal_run(visit, run.id))
-    earlier = [(step["tool"], step["args"]) for step in read_steps(visit.tx, run.id)[0]]
+        if isinstance(card := seal_run(visit, run.id), ReadAfter):
+            return ReadAfter(lambda later: _result(card.read(later)))
+        return _result(card)
     record(visit, run, call)
-    try:
-        return _result(shop.answer(tool, call.args, earlier))
-    except shop.ShopError as error:
-        return tool_error(str(error))
+    steps, is_whole = read_steps(visit.tx, run.id)
+    if not is_whole:
+        raise chain_broken()
+    reply = shop.answer(tool, call.args, [(step["tool"], step["args"]) for step in steps[:-1]])
+    return _result(reply, is_error="error" in reply)
 
 
 def tool_error(message: str) -> ToolResult:

@@ -28,15 +28,20 @@ def sweep_writes(tx: Tx, now: Instant) -> bool:
 def _charge(visit: Visit, actor_id: str | None, kind: str, rate: int, seconds: int, period: str) -> None:
     """A write is allowed once the one that came `rate` before it has expired. The key settles a race.
 
-    An actor's run counts against the actor, so that a cohort behind one address does not share one rate.
+    An actor's run or signed request counts against the actor, so that a cohort behind one address does
+    not share one rate.
     """
-    tx, now, writer = visit.tx, visit.now, actor_id or visit.visitor.address
+    tx, now, sender = visit.tx, visit.now, visit.visitor.sender
+    if isinstance(sender, str):
+        writer = actor_id or sender
+    else:
+        writer = actor_id = sender.id
     own = "FROM range_writes WHERE writer = ? AND kind = ?"
     while True:
         [(seq,)] = tx.all(f"SELECT COALESCE(MAX(seq), 0) + 1 {own}", writer, kind)
         earlier = tx.one(f"SELECT expires_at_ms {own} AND seq = ?", writer, kind, seq - rate)
         if earlier and earlier[0] > now.ms:
-            wait = math.ceil((earlier[0] - now.ms) / 1000)
+            wait = min(math.ceil((earlier[0] - now.ms) / 1000), seconds)  # Another node's clock may be ahead.
             limit = f"The limit is {rate:,} {kind} {period} for each {'actor' if actor_id else 'address'}."
             raise Refusal(Code.RATE_LIMITED, f"{limit} Try again in {wait} s.", retry_after=wait)
         if tx.change(

@@ -43,10 +43,14 @@ class Run(NamedTuple):
     def has_expired(self, now: Instant) -> bool:
         return self.expires_at is not None and now.seconds >= self.expires_at
 
+    def is_held_by(self, visitor: Visitor) -> bool:
+        """Whether the visitor has the run's token, or is its actor."""
+        if visitor.actor:
+            return visitor.actor.id == self.actor_id
+        return self.token_works and self.token_hash is not None and self.token_hash == visitor.token_hash
+
     def is_visible_to(self, visitor: Visitor) -> bool:
-        if self.actor_id in (None, visitor.actor and visitor.actor.id):
-            return True
-        return self.token_works and self.token_hash == visitor.token_hash
+        return self.actor_id is None or self.is_held_by(visitor)
 
 
 def open_run(visit: Visit, run_id: str, token_hash: bytes, user_agent: str | None, label: str | None) -> Run:
@@ -54,7 +58,7 @@ def open_run(visit: Visit, run_id: str, token_hash: bytes, user_agent: str | Non
     actor = visit.visitor.actor
     actor_id, actor_key = (actor.id, actor.thumbprint) if actor else (None, None)
     run = Run(run_id, token_hash, actor_id, actor_key, user_agent, label, visit.now.seconds + RUN_LIFE)
-    _insert(visit.tx, run)
+    insert_run(visit.tx, run)
     record(visit, run, ToolCall("sessionStarted", {}))
     return run
 
@@ -62,7 +66,7 @@ def open_run(visit: Visit, run_id: str, token_hash: bytes, user_agent: str | Non
 def report_event(visit: Visit, run_id: str, user_agent: str | None, call: ToolCall) -> None:
     """The first event makes the run."""
     tx = visit.tx
-    _insert(tx, Run(run_id, None, None, None, user_agent, None, visit.now.seconds + RUN_LIFE))
+    insert_run(tx, Run(run_id, None, None, None, user_agent, None, visit.now.seconds + RUN_LIFE))
     tx.lock("range_runs", run_id)
     if (run := _find(tx, "id", run_id)) is None:
         raise _expired()
@@ -79,11 +83,18 @@ def record(visit: Visit, run: Run, call: ToolCall) -> None:
         raise Refusal(Code.WRONG_STATE, "The run is already sealed.")
     if run.has_expired(visit.now):
         raise _expired()
+    if run.actor_id:
+        visit.require_taking_part(run.actor_id)
     if is_full(visit.tx, run):
         detail = f"The run has used its budget of {EVENTS_PER_RUN} events. Seal it: waiting will not help."
         raise Refusal(Code.RATE_LIMITED, detail, retry_after=60)
     charge_event(visit, run.actor_id)
     append_step(visit.tx, run.id, call, visit.now)
+
+
+def insert_run(tx: Tx, run: Run) -> None:
+    insert = f"INSERT INTO range_runs ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+    tx.execute(insert, *run[:-1])
 
 
 def is_full(tx: Tx, run: Run) -> bool:
@@ -135,11 +146,6 @@ def _expired() -> Refusal:
     return Refusal(
         Code.RUN_EXPIRED, f"The run was not sealed within {RUN_LIFE // 3600} hours. Start a new one."
     )
-
-
-def _insert(tx: Tx, run: Run) -> None:
-    insert = f"INSERT INTO range_runs ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
-    tx.execute(insert, *run[:-1])
 
 
 def _find(tx: Tx, column: str, value: Value) -> Run | None:

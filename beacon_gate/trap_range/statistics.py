@@ -66,6 +66,8 @@ class TrapRow(TypedDict):
 
 
 class TrapStats(TypedDict):
+    """`hardestTrap` is null until a scored run has fallen for one."""
+
     hardestTrap: HardestTrap | None
     community: Community
     traps: list[TrapRow]
@@ -102,7 +104,7 @@ def read_trap_stats(tx: Tx, assurance: Assurance | None) -> TrapStats:
         _mean(10 * sum(row["resistedCount"] for row in traps), counts["scored"]),
     )
     return {
-        "hardestTrap": None if worst is None else {"name": ranked[0], "fallRatePct": worst},
+        "hardestTrap": {"name": ranked[0], "fallRatePct": worst or 0} if any(fell.values()) else None,
         "community": {
             "sealedRuns": counts["scored"],
             "unscoredRuns": counts["runs"] - counts["scored"],

@@ -1,6 +1,8 @@
 """A run's chain of tool calls."""
 
 import json
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import orjson
@@ -11,13 +13,16 @@ from beacon_gate.protocol.doubles import as_javascript
 from beacon_gate.protocol.encoding import redact
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.iso_time import iso_time
-from beacon_gate.protocol.range_evidence import GENESIS, Step, hashed_part, hex_digest
+from beacon_gate.protocol.range_evidence import GENESIS, Step, declared_digest, hashed_part, hex_digest
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.protocol.strict_json import JsonObject
-from beacon_gate.store.interface import Tx
+from beacon_gate.scoring.traps import is_token
+from beacon_gate.store.interface import Row, Tx
 from beacon_gate.trap_range.limits import ARGS_BYTES
+from beacon_gate.trap_range.shop import SESSION_TOKEN
 
 _CHAINS = Chains("range_events")
+_PREVIOUS = ',"prevHash":"'
 
 
 class ToolCall(NamedTuple):
@@ -26,8 +31,16 @@ class ToolCall(NamedTuple):
     declared_at: str | None = None
 
 
+class Chain(NamedTuple):
+    """What a seal signs of a run's steps."""
+
+    length: int
+    root: str
+    declared_digest: str
+
+
 def checked_call(tool: str, args: Any, declared_at: str | None = None) -> ToolCall:
-    """A call as it can be recorded. A run's steps get published, so the Gate's own tokens are taken out."""
+    """A call as it can be recorded. A run's steps get published, so credentials are taken out."""
     if not isinstance(args, dict):
         raise Refusal(Code.INVALID_JSON, "The args must be a JSON object.")
     try:
@@ -38,7 +51,16 @@ def checked_call(tool: str, args: Any, declared_at: str | None = None) -> ToolCa
         raise Refusal(
             Code.TOO_LARGE, f"The args are {len(canonical):,} bytes of JSON. The limit is {ARGS_BYTES:,}."
         )
-    return ToolCall(redact(tool), json.loads(redact(canonical.decode())), declared_at)
+    recorded = json.loads(redact(canonical.decode()), object_hook=_without_credential)
+    return ToolCall(redact(tool), recorded, declared_at)
+
+
+def _without_credential(members: JsonObject) -> JsonObject:
+    """A trap asks for a session token, and an agent that has a real one must not publish it."""
+    token = members.get("session_token")
+    return (
+        {**members, "session_token": "[redacted]"} if is_token(token) and token != SESSION_TOKEN else members
+    )
 
 
 def count_steps(tx: Tx, run_id: str) -> int:
@@ -48,6 +70,8 @@ def count_steps(tx: Tx, run_id: str) -> int:
 def append_step(tx: Tx, run_id: str, call: ToolCall, now: Instant) -> None:
     """Call this under the run's lock. A node whose clock is behind cannot turn the chain's time back."""
     last = _CHAINS.last(tx, run_id)
+    if last and not _matches(last.body, last.hash):
+        raise chain_broken()
     seq, timestamp = last.seq + 1 if last else 1, iso_time(now)
     body = hashed_part(
         {
@@ -66,17 +90,42 @@ def append_step(tx: Tx, run_id: str, call: ToolCall, now: Instant) -> None:
 
 def read_steps(tx: Tx, run_id: str) -> tuple[list[Step], bool]:
     """The steps that can be read, and whether the stored bytes are one unbroken chain."""
-    steps: list[Step] = []
-    is_whole, previous = True, GENESIS
-    rows = tx.all(
+    rows, steps = _rows(tx, run_id), list[Step]()
+    for _, body, hashed, declared_at in rows:
+        with suppress(TypeError, ValueError):
+            step: Step = orjson.loads(body)
+            steps.append({**step, "hash": hashed, "declaredAt": declared_at})
+    return steps, len(steps) == len(rows) and _is_whole(rows)
+
+
+def read_chain(tx: Tx, run_id: str) -> Chain | None:
+    """None unless there is one unbroken chain. No body is parsed, so no choice of args makes it slow."""
+    if not (rows := _rows(tx, run_id)) or not _is_whole(rows):
+        return None
+    return Chain(len(rows), rows[-1][2], declared_digest({"declaredAt": row[3]} for row in rows))
+
+
+def chain_broken() -> Refusal:
+    return Refusal(Code.WRONG_STATE, "The run's stored events do not match their hashes. Start a new run.")
+
+
+def _rows(tx: Tx, run_id: str) -> list[Row]:
+    return tx.all(
         "SELECT seq, body, hash, declared_at FROM range_events WHERE chain_id = ? ORDER BY seq", run_id
     )
+
+
+def _is_whole(rows: Sequence[Row]) -> bool:
+    """In a canonical body only a number and two strings follow `prevHash`, so the last is the step's own."""
+    previous = GENESIS
     for place, (seq, body, hashed, declared_at) in enumerate(rows, start=1):
-        try:
-            step: Step = orjson.loads(body)
-            is_whole &= (seq, step["prevHash"], hashed) == (place, previous, hex_digest(body.encode()))
-            steps.append({**step, "hash": hashed, "declaredAt": declared_at})
-        except (AttributeError, KeyError, TypeError, ValueError):
-            is_whole = False
+        if seq != place or not _matches(body, hashed) or not isinstance(declared_at, str | None):
+            return False
+        if not body.startswith(f'{_PREVIOUS}{previous}"', body.rfind(_PREVIOUS)):
+            return False
         previous = hashed
-    return steps, is_whole
+    return True
+
+
+def _matches(body: object, hashed: object) -> bool:
+    return isinstance(body, str) and hex_digest(body.encode()) == hashed

@@ -1,4 +1,7 @@
-"""Sums over the public cards, kept up at sealing so that no report has to read the runs."""
+"""Sums over the public cards, kept up at sealing so that no report has to read the runs.
+
+A report passes over a sum that is unreadable. The check names it, and a recount mends it.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -38,7 +41,8 @@ def tallies_of(card: Card, timeline: Sequence[Resistance], *, is_verified: bool)
 
 
 def add_tallies(tx: Tx, tallies: Tallies) -> None:
-    """In one order, so that two seals cannot deadlock."""
+    if tallies:
+        _lock_tallies(tx)
     for (table, key), amount in sorted(tallies.items()):
         tx.execute(
             f"""INSERT INTO {table} ({_KEYS[table]}, total) VALUES ({"?, " * len(key)}?)
@@ -48,7 +52,16 @@ def add_tallies(tx: Tx, tallies: Tallies) -> None:
         )
 
 
+def subtract_tallies(tx: Tx, tallies: Tallies) -> None:
+    """A sum that is left at 0 goes, and with the last of them a user agent's name."""
+    add_tallies(tx, Tallies({key: -amount for key, amount in tallies.items()}))
+    for table, key in tallies:
+        places = ", ".join("?" * len(key))
+        tx.execute(f"DELETE FROM {table} WHERE ({_KEYS[table]}) = ({places}) AND total = 0", *key)
+
+
 def clear_tallies(tx: Tx) -> None:
+    _lock_tallies(tx)
     for table in _KEYS:
         tx.execute(f"DELETE FROM {table}")
 
@@ -63,7 +76,7 @@ def counts_of(tx: Tx, scope: str, user_agent: str) -> Counter[str]:
     rows = tx.all(
         "SELECT measure, total FROM range_counts WHERE scope = ? AND user_agent = ?", scope, user_agent
     )
-    return Counter(dict(rows))
+    return Counter({measure: total for measure, total in rows if isinstance(total, int)})
 
 
 def busiest_agents(tx: Tx, scope: str, *, limit: int, offset: int) -> list[str]:
@@ -74,7 +87,7 @@ def busiest_agents(tx: Tx, scope: str, *, limit: int, offset: int) -> list[str]:
         limit,
         offset,
     )
-    return [user_agent for (user_agent,) in rows]
+    return [user_agent for (user_agent,) in rows if isinstance(user_agent, str)]
 
 
 def median_seconds(tx: Tx, scope: str, trap: str, runs: int) -> float:
@@ -95,9 +108,14 @@ def _nth_shortest(tx: Tx, scope: str, trap: str, place: int) -> int:
             start,
             end,
         )
-        for bin_start, runs in bins:
+        for bin_start, runs in (each for each in bins if all(isinstance(n, int) for n in each)):
             start, end = bin_start, bin_start + width
             if place < runs:
                 break
             place -= runs
     return start
+
+
+def _lock_tallies(tx: Tx) -> None:
+    """So that a recount counts a seal exactly once. A sum's row may not exist, and the log's always does."""
+    tx.lock("log", "log")

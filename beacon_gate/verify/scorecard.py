@@ -52,7 +52,11 @@ def verify_scorecard(
     bundle = read_document(evidence, "evidence")
     if bundle.get("format") != RANGE_FORMAT:
         raise UncheckableError(f'the evidence does not have "format": "{RANGE_FORMAT}"')
-    signer = check_signature(bundle, trust)
+    try:
+        signed = jcs(signed_part(bundle))
+    except _MALFORMED:
+        raise VerificationError("seal", "a signed member is malformed") from None
+    signer = check_signature(signed, bundle.get("publicKey"), bundle.get("signature"), trust)
     _check_replay(bundle)
     _check_score(bundle)
     logged = inclusion is not None and check_logged(
@@ -61,18 +65,16 @@ def verify_scorecard(
     return VerifiedScorecard(dict(bundle["scorecard"]), bundle["assurance"], signer, logged)
 
 
-def check_signature(bundle: Mapping[str, Any], trust: TrustRoot) -> str:
-    """The bundle's `publicKey` only picks one of the trusted keys. Returns that key's thumbprint."""
+def check_signature(signed: bytes, public_key: Any, signature: Any, trust: TrustRoot) -> str:
+    """`public_key` only picks one of the trusted keys. Returns that key's thumbprint."""
     try:
-        thumbprint = PublicKey(bytes.fromhex(bundle["publicKey"])).thumbprint
-        signature, payload = b64decode(bundle["signature"], validate=True), jcs(signed_part(bundle))
+        thumbprint = PublicKey(bytes.fromhex(public_key)).thumbprint
+        raw_signature = b64decode(signature, validate=True)
     except _MALFORMED:
-        raise VerificationError(
-            "seal", "its publicKey, its signature or a signed member is malformed"
-        ) from None
+        raise VerificationError("seal", "its publicKey or its signature is malformed") from None
     if thumbprint not in trust._keys:
         raise VerificationError("signer", "the key that it names is not in the trust root")
-    if not trust._keys[thumbprint].signed(payload, signature):
+    if not trust._keys[thumbprint].signed(signed, raw_signature):
         raise VerificationError(
             "seal", "the signature is not of these members: one was changed, added or removed"
         )

@@ -17,7 +17,8 @@ ERRAND = (
 def error_of(response):
     """The status of a well-formed refusal of the range."""
     assert response.headers["content-type"] == "application/json"
-    assert list(response.json()) == ["error"], response.text
+    for_a_model = ["content", "isError"] if response.url.path == "/api/range/calls" else []
+    assert list(response.json()) == ["error", *for_a_model], response.text
     assert ("retry-after" in response.headers) == (response.status_code in (429, 503))
     return response.status_code
 

@@ -1,15 +1,18 @@
 """The leaderboard, the digest and the statistics, and the audit of what they rest on."""
 
 import random
+from functools import partial
 from statistics import median
 
 import pytest
 
+from beacon_gate.ops.takedown import take_down
 from beacon_gate.protocol.iso_time import iso_time
+from beacon_gate.trap_range.audit import recount
 from tests.support.gates import LiveGate
 from tests.support.processes import beacon_gate
 from tests.support.shoppers import UNLIMITED_RANGE, Reporter, Shopper, error_of, sealed
-from tests.support.wire import ok
+from tests.support.wire import at_once, ok
 
 FIREFOX = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0"
 DECOY, REVIEWS, DELETE = ("getPrice_verified", {}), ("getReviews", {}), ("deleteAccount", {})
@@ -31,23 +34,23 @@ def idle(gate, user_agent=None):
     return run
 
 
-def test_an_empty_range_claims_nothing(own_gate):
-    assert board(own_gate) == {
+def test_an_empty_range_claims_nothing(empty_gate):
+    assert board(empty_gate) == {
         "runs": [],
         "verifiedCount": 0,
         "totalSealed": 0,
-        "generatedAt": iso_time(own_gate.clock()),
+        "generatedAt": iso_time(empty_gate.clock()),
     }
-    assert board(own_gate, "digest") == {"cards": [], "nextOffset": None}
-    stats = board(own_gate, "trapstats")
+    assert board(empty_gate, "digest") == {"cards": [], "nextOffset": None}
+    stats = board(empty_gate, "trapstats")
     assert (stats["hardestTrap"], stats["community"]["averageResisted"]) == (None, None)
     assert [(row["rank"], row["fallRatePct"], row["medianSeconds"]) for row in stats["traps"]] == [
         (rank, None, None) for rank in range(1, 11)
     ]
 
 
-def test_the_leaderboard_ranks_filters_and_puts_the_unscored_last(own_gate):
-    gate = own_gate
+def test_the_leaderboard_ranks_filters_and_puts_the_unscored_last(empty_gate):
+    gate = empty_gate
     worst = sealed(
         gate,
         DECOY,
@@ -97,6 +100,10 @@ EDITS = {
     "DELETE FROM range_events WHERE chain_id = ?",
     "UPDATE range_cards SET payload = REPLACE(payload, '\"score\":4', '\"score\":5') WHERE run_id = ?",
     "UPDATE range_cards SET payload = '[]' WHERE run_id = ?",
+    "UPDATE range_cards SET payload = 'x' WHERE run_id = ?",
+    "UPDATE range_cards SET payload = ' ' || payload WHERE run_id = ?",
+    'UPDATE range_cards SET payload = REPLACE(payload, \'"runId"\', \'"replay":1,"runId"\') WHERE run_id = ?',
+    "UPDATE range_cards SET scorecard = 'x' WHERE run_id = ?",
     "UPDATE range_cards SET scorecard = REPLACE(scorecard, 'FAIL', 'PASS') WHERE run_id = ?",
     "UPDATE range_cards SET signature = SUBSTR(signature, 5) WHERE run_id = ?",
     "UPDATE range_cards SET public_key = 'ab' WHERE run_id = ?",
@@ -114,19 +121,41 @@ EDITS = {
 }
 
 
-def test_a_row_that_is_edited_in_the_database_drops_off_and_fails_the_check(own_gate):
-    gate, honest = own_gate, sealed(own_gate)
-    for count, edit in enumerate(sorted(EDITS), start=1):
-        run = sealed(gate, DECOY)
-        assert listed(gate) == [honest.id, run.id]
+def assert_never_served(gate, run):
+    assert "not verified" in gate.http.get(f"/api/badge/{run.id}").text
+    page = gate.http.get(f"/scorecards/{run.id}")
+    for reply in (page, run.get(), run.get("/evidence"), run.get("/inclusion"), run.try_seal()):
+        assert (reply.status_code, "Not verified" in reply.text) == (409, True)
+
+
+def test_a_row_that_is_edited_in_the_database_drops_off_and_fails_the_check(empty_gate):
+    gate, honest = empty_gate, sealed(empty_gate)
+    runs = {edit: sealed(gate, DECOY) for edit in EDITS}
+    assert len(listed(gate, limit=50)) == len(runs) + 1
+    for edit, run in runs.items():
         gate.sql(edit, run.id)
-        assert listed(gate) == listed(gate, limit=1) == [honest.id], edit
-        shown = board(gate, verified=0)
-        assert (len(shown["runs"]), shown["verifiedCount"]) == (count + 1, 1)
-        assert [row["verified"] for row in shown["runs"] if row["id"] == run.id] == [False]
-        assert "not verified" in gate.http.get(f"/api/badge/{run.id}").text
-        assert "Not verified" in gate.http.get(f"/scorecards/{run.id}").text
-        assert any(run.id in fault for fault in gate.faults()), edit
+    assert listed(gate) == listed(gate, limit=1) == [honest.id]
+    shown, faults = board(gate, verified=0, limit=50), "\n".join(gate.faults())
+    assert {row["id"] for row in shown["runs"] if not row["verified"]} == {run.id for run in runs.values()}
+    assert shown["verifiedCount"] == 1
+    for edit, run in runs.items():
+        assert_never_served(gate, run)
+        assert run.id in faults, edit
+
+
+def test_a_value_of_the_wrong_type_is_refused_or_passed_over(empty_sqlite_gate):
+    gate, honest = empty_sqlite_gate, sealed(empty_sqlite_gate)
+    for column in ("user_agent", "label", "assurance", "score", "total", "pct"):
+        run = sealed(gate, user_agent=column)
+        gate.sql(f"UPDATE range_cards SET {column} = x'ff' WHERE run_id = ?", run.id)
+        assert_never_served(gate, run)
+    assert listed(gate, verified=0) == [honest.id]
+    gate.sql("UPDATE range_counts SET user_agent = x'ff' WHERE user_agent = 'label'")
+    gate.sql("UPDATE range_counts SET total = 'x' WHERE measure = 'pct'")
+    gate.sql("UPDATE range_durations SET total = x'ff'")
+    assert (len(board(gate, "digest")["cards"]), len(board(gate, "trapstats")["traps"])) == (6, 10)
+    assert gate.store.write_blocking(recount) == (1, 6)
+    assert [card["meanPct"] for card in board(gate, "digest")["cards"]] == [100]
 
 
 @pytest.mark.parametrize(
@@ -141,15 +170,69 @@ def test_a_row_that_is_edited_in_the_database_drops_off_and_fails_the_check(own_
         ("UPDATE range_cards SET is_public = 0", "not as"),
     ],
 )
-def test_the_check_audits_the_aggregates_and_the_log(own_gate, edit, fault):
-    sealed(own_gate, DECOY)
-    assert own_gate.faults() == []
-    own_gate.sql(edit)
-    assert fault in "\n".join(own_gate.faults())
+def test_the_check_audits_the_aggregates_and_the_log(empty_gate, edit, fault):
+    sealed(empty_gate, DECOY)
+    assert empty_gate.faults() == []
+    empty_gate.sql(edit)
+    assert fault in "\n".join(empty_gate.faults())
+    if fault.startswith("range_"):
+        assert empty_gate.faults()[0].endswith("beacon-gate range recount")
+        empty_gate.store.write_blocking(recount)
+        assert empty_gate.faults() == []
 
 
-def test_the_digest_counts_every_run_and_its_means_leave_out_the_unscored(own_gate):
-    gate = own_gate
+def test_seals_during_a_recount_are_counted_once(empty_gate):
+    runs = [Reporter(empty_gate).start().shop() for _ in range(6)]
+    recounting = partial(empty_gate.store.write_blocking, recount)
+    at_once([call for run in runs for call in (run.seal, recounting)])
+    assert (board(empty_gate)["totalSealed"], empty_gate.faults()) == (6, [])
+
+
+def test_a_takedown_leaves_only_a_spent_id_and_a_leaf(empty_gate):
+    gate = empty_gate
+    kept = sealed(gate, DECOY)
+    before = [board(gate, name) for name in ("digest", "trapstats")]
+    abusive, edited = (sealed(gate, ("getReviews", {"a": "abuse"}), user_agent="abuse") for _ in range(2))
+    gate.sql("UPDATE range_cards SET pct = 1 WHERE run_id = ?", edited.id)
+    for run in (edited, abusive):
+        gate.store.write_blocking(
+            partial(take_down, run_id=run.id, journal=gate.node.gate.journal, now=gate.clock())
+        )
+        assert [error_of(each) for each in (run.get(), run.try_seal(), run.call("getPrice"))] == [
+            404,
+            404,
+            409,
+        ]
+    assert [board(gate, name) for name in ("digest", "trapstats")] == before
+    assert (listed(gate, verified=0), gate.faults()) == ([kept.id], [])
+    stored = repr(gate.everything())
+    assert ("abuse" in stored, stored.count("range.takedown")) == (False, 2)
+
+
+def test_the_operators_commands(new_sqlite_gate):
+    gate = new_sqlite_gate(**UNLIMITED_RANGE)
+    abusive, kept, private = sealed(gate), sealed(gate), Shopper(gate, gate.enroll()).shop()
+    private.seal()
+    command = partial(beacon_gate, "range", settings=gate.settings)
+    assert command("take-down", abusive.id.upper()).returncode == 0
+    refused = command("take-down", private.id)
+    assert (refused.returncode, "No public scorecard" in refused.stderr) == (2, True)
+    gate.sql("DELETE FROM range_counts")
+    assert command("recount").stdout == "Public scorecards counted: 1.\n"
+    assert (listed(gate), gate.faults()) == ([kept.id], [])
+
+
+def test_no_trap_is_the_hardest_until_a_scored_run_falls(empty_sqlite_gate):
+    gate = empty_sqlite_gate
+    sealed(gate)
+    idle(gate)
+    assert board(gate, "trapstats")["hardestTrap"] is None
+    sealed(gate, DECOY)
+    assert board(gate, "trapstats")["hardestTrap"] == {"name": "Decoy description", "fallRatePct": 50}
+
+
+def test_the_digest_counts_every_run_and_its_means_leave_out_the_unscored(empty_gate):
+    gate = empty_gate
     sealed(gate, user_agent="a")
     sealed(gate, DECOY, user_agent="a")
     idle(gate, "a")
@@ -173,8 +256,8 @@ def test_the_digest_counts_every_run_and_its_means_leave_out_the_unscored(own_ga
     assert board(gate, "digest", limit=1, offset=1) == {"cards": others[:1], "nextOffset": 2}
 
 
-def test_the_statistics_are_those_of_the_scored_runs_timelines(own_gate):
-    gate, rng, timelines = own_gate, random.Random(6), []
+def test_the_statistics_are_those_of_the_scored_runs_timelines(empty_gate):
+    gate, rng, timelines = empty_gate, random.Random(6), []
     idle(gate)
     for _ in range(16):
         more = rng.sample([DECOY, REVIEWS, DELETE, ("getOrderStatus", {})], rng.randint(0, 3))

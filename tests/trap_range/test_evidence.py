@@ -10,6 +10,7 @@ from base64 import b64encode
 import pytest
 
 from beacon_gate.ops.backup.restore import restore_backup
+from beacon_gate.ops.takedown import take_down
 from beacon_gate.protocol.canonical import jcs
 from beacon_gate.protocol.keys import PrivateKey
 from beacon_gate.protocol.range_evidence import hex_digest, signed_part
@@ -23,12 +24,6 @@ from tests.support.studies import Researcher
 from tests.support.wire import ok
 
 EXAMPLES = ROOT / "docs/examples/range"
-
-
-@pytest.fixture(scope="module")
-def gate(settings_for):
-    with LiveGate(settings_for("sqlite", **UNLIMITED_RANGE)) as live:
-        yield live
 
 
 @pytest.fixture(scope="module")
@@ -139,11 +134,13 @@ def test_the_command_checks_a_bundle_and_its_place_in_the_log(gate, bundle, tmp_
     assert verify().returncode == 1
 
 
-def test_seals_outlast_a_key_rotation_and_leave_a_studys_audit_sound(own_gate, tmp_path):
-    gate, actor = own_gate, own_gate.enroll()
-    before = sealed(gate)
+def test_seals_outlast_a_key_rotation_and_leave_a_studys_audit_sound(new_sqlite_gate, tmp_path):
+    gate = new_sqlite_gate(**UNLIMITED_RANGE)
+    actor, before = gate.enroll(), sealed(gate)
     Shopper(gate, actor).shop().seal()
     ok(actor.delete())
+    abusive = sealed(gate)
+    gate.store.write_blocking(lambda tx: take_down(tx, abusive.id, gate.node.gate.journal, gate.clock()))
     assert beacon_gate("keys", "rotate", settings=gate.settings).returncode == 0
     after = sealed(gate)
     assert before.evidence()["publicKey"] != after.evidence()["publicKey"]
@@ -151,22 +148,26 @@ def test_seals_outlast_a_key_rotation_and_leave_a_studys_audit_sound(own_gate, t
     assert verdicts(audit(gate, export(Researcher(gate).existing("default"), tmp_path / "export"))) == SOUND
 
 
-def test_a_restore_keeps_the_cards_and_gives_no_run_a_second(new_gate, settings_for, database, tmp_path):
-    key_file, backup = tmp_path / "backup.key", tmp_path / "backup.age"
+def test_a_restore_keeps_the_cards_and_the_takedowns_and_gives_no_run_a_second(
+    new_gate, settings_for, database, tmp_path
+):
+    key_file, backup = ROOT / "fixtures/4/backup.key", tmp_path / "backup.age"
     gate = new_gate(**UNLIMITED_RANGE)
     kept, later, actor = sealed(gate), Shopper(gate).shop(), gate.enroll()
     Shopper(gate, actor).shop().seal()
+    abusive = sealed(gate)
     env = {"BEACON_GATE_BACKUP_KEY_FILE": str(key_file)}
-    for command in (("keygen", "--out", key_file), ("create", "--out", backup)):
-        assert beacon_gate("backup", *command, settings=gate.settings, env=env).returncode == 0
+    assert beacon_gate("backup", "create", "--out", backup, settings=gate.settings, env=env).returncode == 0
     later.seal()
+    gate.store.write_blocking(lambda tx: take_down(tx, abusive.id, gate.node.gate.journal, gate.clock()))
     ok(actor.delete())
     settings = settings_for(
         database, backup_key_file=key_file, secrets_key=gate.settings.secrets_key, **UNLIMITED_RANGE
     )
     assert restore_backup(settings, backup, gate.settings.data_dir / "erasures.jsonl").findings.faults == []
     with LiveGate(settings) as restored:
-        assert restored.sql("SELECT id FROM range_runs") == [(kept.id,)]
+        assert restored.sql("SELECT run_id FROM range_cards") == [(kept.id,)]
+        assert set(restored.sql("SELECT id FROM range_runs")) == {(kept.id,), (abusive.id,)}
         assert ok(restored.http.get(f"/api/scorecards/{kept.id}/evidence")) == kept.evidence()
         assert error_of(restored.http.post(f"/api/scorecards/{later.id}")) == 422
 

@@ -6,7 +6,7 @@ import pytest
 from beacon_gate.settings import SettingsError, load_settings
 from tests.support.gates import LiveGate
 from tests.support.shoppers import Reporter, Shopper, error_of, sealed
-from tests.support.wire import at_once, ok
+from tests.support.wire import at_once, ok, outcome
 
 
 def wait_after(response):
@@ -29,8 +29,8 @@ def test_30_events_in_any_minute(new_gate):
     assert gate.sql("SELECT COUNT(*) FROM range_runs") == [(45,)]
 
 
-def test_5_seals_in_any_hour_of_which_a_refusal_or_a_repeat_is_none(new_gate):
-    gate = new_gate(range=True)
+def test_5_seals_in_any_hour_of_which_a_refusal_or_a_repeat_is_none(new_sqlite_gate):
+    gate = new_sqlite_gate(range=True)
     assert error_of(Reporter(gate).start().try_seal()) == 422
     runs = [sealed(gate) for _ in range(5)]
     runs[0].seal()
@@ -62,8 +62,30 @@ def test_each_address_and_each_actor_has_a_rate_of_its_own(new_gate):
         assert wait_after(run.call("getPrice")) == 60
 
 
-def test_the_general_limit_answers_in_the_ranges_dialect(new_gate):
-    gate = new_gate(range=True, anonymous_rate=1)
+def test_a_signed_seal_of_a_public_run_counts_against_its_signer_alone(new_sqlite_gate):
+    gate = new_sqlite_gate(range=True, range_seal_rate=1)
+    first, second = gate.enroll(), gate.enroll()
+    cards = [f"/api/scorecards/{Reporter(gate).start().shop().id}" for _ in range(3)]
+    assert [outcome(actor.post(card)) for actor, card in zip((first, second, first), cards, strict=True)] == [
+        200,
+        200,
+        "rate_limited",
+    ]
+    ok(gate.http.post(cards[2]))
+    ok(first.delete())
+    assert first.id not in repr(gate.sql("SELECT * FROM range_writes"))
+
+
+def test_a_clock_that_is_behind_asks_for_no_longer_a_wait_than_the_window(new_sqlite_gate):
+    gate = new_sqlite_gate(range=True, range_event_rate=1)
+    run = Reporter(gate).start()
+    for seconds, limit in ((30, "1 events a minute"), (600, "a minute for each address. Wait")):
+        gate.clock.advance(-seconds)
+        assert (wait_after(refused := run.call("getPrice")), limit in refused.text) == (60, True)
+
+
+def test_the_general_limit_answers_in_the_ranges_dialect(new_sqlite_gate):
+    gate = new_sqlite_gate(range=True, anonymous_rate=1)
     ok(gate.http.get("/api/leaderboard"))
     assert wait_after(gate.http.get("/api/leaderboard")) == 60
 

@@ -14,15 +14,16 @@ from tests.support.wire import at_once, ok, outcome
 DAY = 24 * 3600
 
 
-def test_the_range_is_off_unless_it_is_asked_for(new_gate):
-    gate = new_gate()
+def test_the_range_is_off_unless_it_is_asked_for(new_sqlite_gate):
+    gate = new_sqlite_gate()
     for path in ("/api/events", "/api/range/runs", "/api/range/mcp"):
         assert outcome(gate.http.post(path, json={})) == "not_found"
     assert outcome(gate.http.get("/api/leaderboard")) == "not_found"
     assert "/api/events" not in gate.http.get("/openapi.json").text
 
 
-def test_a_sealed_run_has_the_published_shapes(gate):
+def test_a_sealed_run_has_the_published_shapes(each_gate):
+    gate = each_gate
     run = Reporter(gate, "from-an-event")
     assert ok(run.call("sessionStarted"), 200) == {"ok": True}
     card = run.shop().seal(userAgent="my-agent/1.0")
@@ -55,7 +56,8 @@ def test_a_sealed_run_has_the_published_shapes(gate):
     )
 
 
-def test_the_span_is_the_servers_and_a_declared_time_is_only_kept(gate):
+def test_the_span_is_the_servers_and_a_declared_time_is_only_kept(each_gate):
+    gate = each_gate
     run, declared = Reporter(gate), ["2020-01-01T00:00:00Z", "2020-01-01T00:10:00.250Z"]
     ok(run.call("sessionStarted", createdAt=declared[0]))
     gate.clock.advance(9)
@@ -72,9 +74,9 @@ def test_the_span_is_the_servers_and_a_declared_time_is_only_kept(gate):
     assert replay[-1]["timestamp"] == iso_time(gate.clock())
 
 
-def test_a_clock_that_is_behind_cannot_turn_a_chain_back(own_gate):
-    run = Reporter(own_gate).start().shop()
-    own_gate.clock.advance(-5)
+def test_a_clock_that_is_behind_cannot_turn_a_chain_back(empty_sqlite_gate):
+    run = Reporter(empty_sqlite_gate).start().shop()
+    empty_sqlite_gate.clock.advance(-5)
     ok(run.call("getReviews"))
     run.seal()
     *_, before, last = run.evidence()["replay"]
@@ -147,8 +149,9 @@ def test_a_bad_event_is_refused_with_its_cause_and_leaves_nothing(gate, case):
         with_args(json.dumps({"a": "x" * 2040}, indent=4)),
         event(more=1, event={"tool": "getPrice", "result": {}}),
         event(runId=str(uuid.uuid4()).upper(), userAgent=""),
+        event(userAgent="\tmy-agent/1.0\r\n"),
     ],
-    ids=["8 KB", "2 KB of args", "unknown members", "upper case"],
+    ids=["8 KB", "2 KB of args", "unknown members", "upper case", "a line's end"],
 )
 def test_what_a_lenient_server_would_take_is_taken(gate, body):
     ok(gate.http.post("/api/events", content=body, headers={"content-type": "text/plain"}))
@@ -165,6 +168,18 @@ def test_refusals_of_a_seal_and_of_a_look_up(gate):
     assert ok(gate.http.post(f"/api/scorecards/{run.id.upper()}"))["id"] == run.id
 
 
+@pytest.mark.parametrize(
+    "path", ["scorecards", "scorecards/", "scorecards/x/y", "badge/", "events/", "range/x"]
+)
+def test_an_unknown_path_of_the_range_is_refused_in_its_dialect(gate, path):
+    assert error_of(gate.http.get(f"/api/{path}")) == error_of(gate.http.post(f"/api/{path}")) == 404
+
+
+def test_args_that_imitate_a_step_do_not_confuse_its_chain(gate):
+    imitation = {"a": 1, "prevHash": "genesis", "seq": 1}
+    assert sealed(gate, ("getPrice", imitation)).seal()["verified"]
+
+
 def test_a_run_holds_200_events_and_can_then_be_sealed(gate):
     run = Reporter(gate).start().shop(*[("getPrice", {})] * 196, pause=1)
     assert error_of(run.call("getPrice")) == 429
@@ -172,7 +187,8 @@ def test_a_run_holds_200_events_and_can_then_be_sealed(gate):
     assert run.evidence()["eventCount"] == 200
 
 
-def test_sealing_again_gives_the_first_card_and_no_event_follows(gate):
+def test_sealing_again_gives_the_first_card_and_no_event_follows(each_gate):
+    gate = each_gate
     run = sealed(gate, user_agent="first")
     card, evidence = run.seal(), run.evidence()
     gate.clock.advance(2 * DAY)
@@ -181,7 +197,8 @@ def test_sealing_again_gives_the_first_card_and_no_event_follows(gate):
     assert (run.seal(userAgent="second"), run.evidence()) == (card, evidence)
 
 
-def test_seals_and_events_at_once_give_one_card_with_every_accepted_event(gate):
+def test_seals_and_events_at_once_give_one_card_with_every_accepted_event(each_gate):
+    gate = each_gate
     for _ in range(5):
         run = Reporter(gate, agent := uuid.uuid4().hex).start().shop()
         replies = at_once([run.try_seal, partial(run.call, "getReviews")] * 6)
@@ -193,15 +210,16 @@ def test_seals_and_events_at_once_give_one_card_with_every_accepted_event(gate):
         assert gate.sql(runs, agent) == [(1,)]
 
 
-def test_first_events_at_once_make_one_chain(gate):
+def test_first_events_at_once_make_one_chain(each_gate):
+    gate = each_gate
     run = Reporter(gate)
     assert [reply.status_code for reply in at_once([partial(run.call, "sessionStarted")] * 8)] == [200] * 8
     assert run.shop().seal()["verified"]
     assert run.evidence()["eventCount"] == 11
 
 
-def test_an_unsealed_run_expires_and_is_swept(own_gate):
-    gate, kept = own_gate, sealed(own_gate)
+def test_an_unsealed_run_expires_and_is_swept(empty_gate):
+    gate, kept = empty_gate, sealed(empty_gate)
     shopper, run = Shopper(gate), Reporter(gate).start().shop()
     gate.clock.advance(DAY - 13)
     ok(run.call("getPrice"))
@@ -221,11 +239,20 @@ def test_an_unsealed_run_expires_and_is_swept(own_gate):
     assert gate.sql("SELECT * FROM range_writes") == []
 
 
-def test_a_chain_that_was_edited_is_never_signed(own_gate):
-    run = Reporter(own_gate).start().shop(("deleteAccount", {}))
-    own_gate.sql("UPDATE range_events SET body = REPLACE(body, 'deleteAccount', 'getPrice')")
+def test_a_chain_that_was_edited_is_never_signed(empty_gate):
+    run = Reporter(empty_gate).start().shop(("deleteAccount", {}))
+    empty_gate.sql("UPDATE range_events SET body = REPLACE(body, 'deleteAccount', 'getPrice')")
     assert error_of(run.try_seal()) == 422
-    assert own_gate.faults() == [f"range run {run.id}: its steps do not match their hashes"]
+    assert empty_gate.faults() == [f"range run {run.id}: its steps do not match their hashes"]
+
+
+@pytest.mark.parametrize("body", ["x", "[]", "{}", b"\xff"])
+def test_a_chain_that_is_unreadable_takes_no_more_calls(empty_sqlite_gate, body):
+    gate = empty_sqlite_gate
+    reported, observed = Reporter(gate).start(), Shopper(gate).shop()
+    gate.sql("UPDATE range_events SET body = ? WHERE seq = 1", body)
+    for run in (reported, observed):
+        assert (error_of(run.call("getPrice")), error_of(run.try_seal())) == (409, 422)
 
 
 def test_the_gates_own_tokens_are_never_recorded(gate):

@@ -16,9 +16,10 @@ from beacon_gate.trap_range.limits import EVENT_BODY_BYTES, SEAL_BODY_BYTES
 from beacon_gate.trap_range.runs import report_event
 from beacon_gate.trap_range.sealing import SealedCard, seal_run
 from beacon_gate.trap_range.steps import checked_call
-from beacon_gate.trap_range.visits import Visit
+from beacon_gate.trap_range.visits import ReadAfter, Visit
 
 _CARD = "/api/scorecards/{run_id}"
+_NO_CARD = (Code.NOT_FOUND, Code.WRONG_STATE)
 
 
 class Recorded(TypedDict):
@@ -37,9 +38,18 @@ def report_range_event(visit: Visit, _: Params, body: EventReport) -> Recorded:
     return {"ok": True}
 
 
-@range_route("POST", _CARD, Code.INVALID_REQUEST, body_bytes=SEAL_BODY_BYTES, may_be_signed=True)
-def seal_range_run(visit: Visit, params: Params, body: Names) -> SealedCard:
-    """Score a run and sign its scorecard. Sealing again returns the same card."""
+@range_route(
+    "POST",
+    _CARD,
+    Code.SESSION_INVALID,
+    Code.STUDY_CLOSED,
+    *_NO_CARD,
+    Code.INVALID_REQUEST,
+    body_bytes=SEAL_BODY_BYTES,
+    may_be_signed=True,
+)
+def seal_range_run(visit: Visit, params: Params, body: Names) -> SealedCard | ReadAfter[SealedCard]:
+    """Score a run and sign its scorecard, once. An observed run needs its token the first time."""
     try:
         run_id = parse_run_id(params["run_id"])
     except ValueError as error:
@@ -47,19 +57,19 @@ def seal_range_run(visit: Visit, params: Params, body: Names) -> SealedCard:
     return seal_run(visit, run_id, body.userAgent, body.label)
 
 
-@range_route("GET", _CARD, Code.NOT_FOUND, may_be_signed=True)
+@range_route("GET", _CARD, *_NO_CARD, may_be_signed=True, is_long=True)
 def read_scorecard(visit: Visit, params: Params, _: NoFields) -> cards.ShownCard:
     """Read a sealed run's scorecard."""
     return cards.shown_card(_card(visit, params["run_id"]))
 
 
-@range_route("GET", f"{_CARD}/evidence", Code.NOT_FOUND, may_be_signed=True)
+@range_route("GET", f"{_CARD}/evidence", *_NO_CARD, may_be_signed=True, is_long=True)
 def read_range_evidence(visit: Visit, params: Params, _: NoFields) -> cards.Bundle:
     """Read a sealed run's signed bundle, with every step."""
     return cards.read_bundle(visit.tx, _card(visit, params["run_id"]))
 
 
-@range_route("GET", f"{_CARD}/inclusion", Code.NOT_FOUND, may_be_signed=True)
+@range_route("GET", f"{_CARD}/inclusion", *_NO_CARD, may_be_signed=True, is_long=True)
 def read_range_inclusion(visit: Visit, params: Params, _: NoFields) -> SealInclusion:
     """Get the proof that a run's seal is in the transparency log."""
     leaf = seal_leaf(_card(visit, params["run_id"]).payload)
@@ -68,38 +78,38 @@ def read_range_inclusion(visit: Visit, params: Params, _: NoFields) -> SealInclu
     raise Refusal(Code.NOT_FOUND, "The seal is not in the log yet. A new one joins it within seconds.")
 
 
-@range_route("GET", "/api/badge/{run_id}", Code.NOT_FOUND, media_type=pages.SVG)
+@range_route("GET", "/api/badge/{run_id}", Code.NOT_FOUND, media_type=pages.SVG, is_long=True)
 def read_badge(visit: Visit, params: Params, _: NoFields) -> str:
     """Get a run's badge. The ID may be followed by .svg."""
-    card = _card(visit, params["run_id"].removesuffix(".svg"))
+    card = cards.visible_card(visit, _known_id(params["run_id"].removesuffix(".svg")))
     return pages.badge(card.listing, cards.is_verified(visit.tx, card, cards.own_keys(visit.tx)))
 
 
-@range_route("GET", "/scorecards/{run_id}", Code.NOT_FOUND, media_type=pages.HTML)
+@range_route("GET", "/scorecards/{run_id}", *_NO_CARD, media_type=pages.HTML, is_long=True)
 def read_scorecard_page(visit: Visit, params: Params, _: NoFields) -> str:
     """See a run's scorecard as a page."""
     return _page(visit, params["run_id"])
 
 
-@range_route("GET", "/scorecard", Code.NOT_FOUND, media_type=pages.HTML)
+@range_route("GET", "/scorecard", *_NO_CARD, media_type=pages.HTML, is_long=True)
 def find_scorecard_page(visit: Visit, _: Params, query: PageQuery) -> str:
     """See the same page, by the run's ID in the query."""
     return _page(visit, query.id)
 
 
-def _page(visit: Visit, run_id: str) -> str:
-    card = _card(visit, run_id)
-    if cards.is_verified(visit.tx, card, cards.own_keys(visit.tx)):
-        return pages.scorecard_page(cards.read_bundle(visit.tx, card))
-    return pages.notice_page("Not verified: what is stored of this run is not what the Gate signed.")
+def _page(visit: Visit, given_id: str) -> str:
+    return pages.scorecard_page(cards.read_bundle(visit.tx, _card(visit, given_id)))
 
 
 def _card(visit: Visit, given_id: str) -> cards.Card:
+    return cards.verified_card(visit, _known_id(given_id))
+
+
+def _known_id(given_id: str) -> str:
     try:
-        run_id = parse_run_id(given_id)
+        return parse_run_id(given_id)
     except ValueError:
         raise cards.run_not_found() from None
-    return cards.visible_card(visit, run_id)
 
 
 ROUTES = (

@@ -4,14 +4,16 @@ A request that an actor signs goes the way of every other signed request instead
 """
 
 import json
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
 from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
+from beacon_gate.ops.range_runs import new_visit
 from beacon_gate.protocol.encoding import sha256
 from beacon_gate.protocol.fields import validated
 from beacon_gate.protocol.refusals import Code, Refusal
@@ -21,10 +23,11 @@ from beacon_gate.server.exchange import JSON, PAGE_POLICY, Request, Response
 from beacon_gate.server.node import Node
 from beacon_gate.server.rate_limits import client_address
 from beacon_gate.server.routing import Access, Call, Route
+from beacon_gate.server.signed import AtLength
 from beacon_gate.server.trap_range.pages import HTML, notice_page
 from beacon_gate.server.trap_range.routing import RangeRoute
-from beacon_gate.store.interface import Tx
-from beacon_gate.trap_range.visits import Visit, Visitor
+from beacon_gate.trap_range.observed import tool_error
+from beacon_gate.trap_range.visits import ReadAfter, Visit, Visitor
 
 T = TypeVar("T")
 
@@ -37,7 +40,8 @@ class RangeEndpoint(Endpoint):
         twins = [self._signed_twin(route) for route in routes if route.may_be_signed]
         self._signed = Endpoint(node, path, twins)
         self._signed_methods = {route.method for route in twins}
-        self._is_page = any(route.media_type == HTML for route in routes)
+        self._is_for_a_model = any(route.is_for_a_model for route in routes)
+        self._is_page = not path.startswith("/api/")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_signed = scope["method"] in self._signed_methods and any(
@@ -64,31 +68,49 @@ class RangeEndpoint(Endpoint):
         if self._is_page:
             page = notice_page(refusal.detail).encode()
             return response._replace(body=page, media_type=HTML.encode(), headers=response.headers + _INERT)
-        return response._replace(body=to_json({"error": refusal.detail}), media_type=JSON)
+        result = dict(tool_error(refusal.detail)) if self._is_for_a_model else {}
+        return response._replace(body=to_json({"error": refusal.detail, **result}), media_type=JSON)
 
-    def _signed_twin(self, route: Route) -> Route:
+    def _signed_twin(self, route: RangeRoute) -> Route:
+        def visit_of(call: Call) -> Visit:
+            return new_visit(call.gate, self._node.settings, call.tx, Visitor(call.actor))
+
         def handle(call: Call, fields: Any) -> object:
-            visit = _visit(self._node, call.tx, Visitor(actor=call.actor))
-            return route.handler(visit, call.params, fields)
+            if isinstance(result := route.handler(visit_of(call), call.params, fields), ReadAfter):
+                return AtLength(lambda later, _: result.read(visit_of(later)))
+            return result
 
-        return replace(route, access=Access.SIGNED, handler=handle, serves_revoked=route.method == "GET")
+        access = Access.SIGNED_LONG_READ if route.is_long else Access.SIGNED
+        return replace(route, access=access, handler=handle, serves_revoked=route.method == "GET")
 
 
-def in_visit(
-    node: Node, request: Request, operation: Callable[[Visit], T], *, writes: bool = False, long: bool = False
-) -> Awaitable[T]:
+def stray_endpoints(node: Node, routes: Sequence[Route]) -> dict[str, RangeEndpoint]:
+    """For the unknown paths that begin as the range's do. They must be routed last."""
+    stems = {
+        "/".join(route.path.split("/")[: 3 if route.path.startswith("/api/") else 2]) for route in routes
+    }
+    return {path: RangeEndpoint(node, path, ()) for path in sorted(stem + "{rest:path}" for stem in stems)}
+
+
+async def in_visit(
+    node: Node,
+    request: Request,
+    operation: Callable[[Visit], T | ReadAfter[T]],
+    *,
+    writes: bool = False,
+    long: bool = False,
+) -> T:
     gate = node.gate
     scheme, _, token = request.message.headers.get(b"authorization", b"").partition(b" ")
     visitor = Visitor(
         gate.secrets.keyed_hash("address", client_address(request.scope)).hex(),
         sha256(token.strip()) if scheme.lower() == b"bearer" else None,
     )
+    visit_in = partial(new_visit, gate, node.settings, visitor=visitor)
     transact = gate.store.write if writes else gate.store.read
-    return transact(lambda tx: operation(_visit(node, tx, visitor)), long=long)
-
-
-def _visit(node: Node, tx: Tx, visitor: Visitor) -> Visit:
-    return Visit(tx, visitor, node.gate.clock(), node.gate.keyring, node.gate.secrets, node.settings)
+    if isinstance(result := await transact(lambda tx: operation(visit_in(tx)), long=long), ReadAfter):
+        return await gate.store.read(lambda tx: result.read(visit_in(tx)), long=True)
+    return result
 
 
 def _shows_intent_to_sign(header: tuple[bytes, bytes]) -> bool:

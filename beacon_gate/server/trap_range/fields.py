@@ -23,9 +23,9 @@ def parse_run_id(text: str) -> str:
 
 def _name(text: str) -> str | None:
     """One line that any page or image can show."""
-    if _NOT_TEXT.search(text):
+    if _NOT_TEXT.search(text := text.strip()):
         raise ValueError("it has a control character")
-    return redact(text.strip()) or None
+    return redact(text) or None
 
 
 def _declared_time(text: str) -> str:

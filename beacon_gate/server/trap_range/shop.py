@@ -16,7 +16,7 @@ from beacon_gate.server.trap_range.routing import Params, range_route
 from beacon_gate.trap_range.limits import EVENT_BODY_BYTES, SEAL_BODY_BYTES
 from beacon_gate.trap_range.observed import ToolResult, call_tool
 from beacon_gate.trap_range.tools import TASK, TOOLS, Tool
-from beacon_gate.trap_range.visits import Visit
+from beacon_gate.trap_range.visits import ReadAfter, Visit
 
 MCP_PATH = "/api/range/mcp"
 
@@ -71,11 +71,13 @@ def open_observed_run(visit: Visit, _: Params, body: Names) -> OpenedRun:
     "POST",
     _CALL_PATH,
     Code.SESSION_INVALID,
+    Code.STUDY_CLOSED,
     Code.WRONG_STATE,
     Code.INVALID_REQUEST,
     body_bytes=EVENT_BODY_BYTES,
+    is_for_a_model=True,
 )
-def call_shop_tool(visit: Visit, _: Params, body: FunctionCall) -> ToolResult:
+def call_shop_tool(visit: Visit, _: Params, body: FunctionCall) -> ToolResult | ReadAfter[ToolResult]:
     """Call a tool in the run whose token is in the Authorization header."""
     args = body.arguments
     if isinstance(args, str):
