@@ -29,9 +29,9 @@ def read_object(path: Path, limit: int) -> JsonObject:
         # What could not be sent or sealed is refused now, and not after the run.
         json.dumps(document, ensure_ascii=False, allow_nan=False).encode()
     except (ValueError, RecursionError) as error:
-        raise BeaconGateError(
-            f"{path} is not readable JSON: {error}. Use straight quotes, no comments and no last comma."
-        ) from None
+        is_syntax = isinstance(error, json.JSONDecodeError)
+        cure = " Use straight quotes, no comments and no last comma." if is_syntax else ""
+        raise BeaconGateError(f"{path} is not readable JSON: {error}.{cure}") from None
     if not isinstance(document, dict):
         raise BeaconGateError(f"{path} must be one JSON object, in {{ }}.")
     return document
