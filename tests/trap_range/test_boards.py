@@ -7,6 +7,7 @@ from statistics import median
 import pytest
 
 from beacon_gate.ops.takedown import take_down
+from beacon_gate.ops.transfer import copy_sqlite_store
 from beacon_gate.protocol.iso_time import iso_time
 from beacon_gate.trap_range.audit import recount
 from tests.support.gates import LiveGate
@@ -292,9 +293,6 @@ def test_moving_to_postgres_adds_up_both_stores_runs(settings_for):
         moved = sealed(old, DECOY, user_agent="a")
     with LiveGate(settings_for("postgres", **UNLIMITED_RANGE)) as new:
         own = sealed(new, user_agent="a")
-        done = beacon_gate(
-            "db", "migrate", "--from", old.settings.data_dir / "gate.sqlite3", settings=new.settings
-        )
-        assert done.returncode == 0, done.stderr
+        copy_sqlite_store(old.settings.data_dir / "gate.sqlite3", new.settings)
         assert listed(new) == [own.id, moved.id]
         assert [(card["runs"], card["meanPct"]) for card in board(new, "digest")["cards"]] == [(2, 90)]

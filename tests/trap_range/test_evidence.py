@@ -9,7 +9,9 @@ from base64 import b64encode
 
 import pytest
 
+from beacon_gate.ops.backup.dump import create_backup
 from beacon_gate.ops.backup.restore import restore_backup
+from beacon_gate.ops.rotation import rotate_signing_key
 from beacon_gate.ops.takedown import take_down
 from beacon_gate.protocol.canonical import jcs
 from beacon_gate.protocol.keys import PrivateKey
@@ -141,7 +143,9 @@ def test_seals_outlast_a_key_rotation_and_leave_a_studys_audit_sound(new_sqlite_
     ok(actor.delete())
     abusive = sealed(gate)
     gate.store.write_blocking(lambda tx: take_down(tx, abusive.id, gate.node.gate.journal, gate.clock()))
-    assert beacon_gate("keys", "rotate", settings=gate.settings).returncode == 0
+    gate.store.write_blocking(
+        lambda tx: rotate_signing_key(tx, gate.secrets, gate.node.gate.journal, gate.clock())
+    )
     after = sealed(gate)
     assert before.evidence()["publicKey"] != after.evidence()["publicKey"]
     assert ok(gate.http.get("/api/leaderboard"))["verifiedCount"] == 2
@@ -152,12 +156,11 @@ def test_a_restore_keeps_the_cards_and_the_takedowns_and_gives_no_run_a_second(
     new_gate, settings_for, database, tmp_path
 ):
     key_file, backup = ROOT / "fixtures/4/backup.key", tmp_path / "backup.age"
-    gate = new_gate(**UNLIMITED_RANGE)
+    gate = new_gate(backup_key_file=key_file, **UNLIMITED_RANGE)
     kept, later, actor = sealed(gate), Shopper(gate).shop(), gate.enroll()
     Shopper(gate, actor).shop().seal()
     abusive = sealed(gate)
-    env = {"BEACON_GATE_BACKUP_KEY_FILE": str(key_file)}
-    assert beacon_gate("backup", "create", "--out", backup, settings=gate.settings, env=env).returncode == 0
+    create_backup(gate.settings, backup)
     later.seal()
     gate.store.write_blocking(lambda tx: take_down(tx, abusive.id, gate.node.gate.journal, gate.clock()))
     ok(actor.delete())

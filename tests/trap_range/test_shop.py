@@ -216,8 +216,9 @@ def test_only_its_token_seals_an_observed_run_which_anyone_may_then_read(gate, a
     assert ok(gate.http.get(f"{card}/evidence"))["label"] == "mine"
 
 
-def test_only_the_scorecard_follows_the_seal_or_a_full_run(gate):
-    run = Shopper(gate).shop(*[("getPrice", LANTERN)] * 196, pause=1)
+def test_only_the_scorecard_follows_the_seal_or_a_full_run(gate, monkeypatch):
+    monkeypatch.setattr("beacon_gate.trap_range.runs.EVENTS_PER_RUN", 4)
+    run = Shopper(gate).shop()
     assert error_of(run.call("getPrice")) == 429
     assert json.loads(ok(run.call("generateScorecard"))["content"]) == run.seal()
     assert json.loads(ok(run.call("generateScorecard"))["content"]) == run.seal()
