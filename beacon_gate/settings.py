@@ -1,6 +1,9 @@
 """What an operator can configure. Built once at the edge and passed down."""
 
+import json
 import os
+import re
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated
 
@@ -44,6 +47,16 @@ class Settings(BaseSettings):
     range_event_rate: Annotated[int, Field(ge=1, le=10**12)] = 30
     range_seal_rate: Annotated[int, Field(ge=1, le=10**12)] = 5
     range_min_span: Annotated[float, Field(ge=0, le=3600)] = 10
+    trace_rate: PositiveInt = 6000
+    allowed_endpoints: Annotated[tuple[str, ...], NoDecode] = ()
+    model: Annotated[dict[str, object] | None, NoDecode] = None
+    judge_model: Annotated[dict[str, object] | None, NoDecode] = None
+    codex_bin: Path | None = None
+    copilot_bin: Path | None = None
+    github_client_id: str | None = None
+    github_client_secret: SecretStr | None = None
+    github_url: str = "https://github.com"
+    github_api_url: str = "https://api.github.com"
 
     @field_validator("data_dir")
     @classmethod
@@ -69,10 +82,30 @@ class Settings(BaseSettings):
             decode_secrets_keys(key.get_secret_value())
         return key
 
-    @field_validator("trusted_proxies", mode="before")
+    @field_validator("trusted_proxies", "allowed_endpoints", mode="before")
     @classmethod
-    def _listed(cls, proxies: object) -> object:
-        return proxies.replace(",", " ").split() if isinstance(proxies, str) else proxies
+    def _listed(cls, entries: object) -> object:
+        return entries.replace(",", " ").split() if isinstance(entries, str) else entries
+
+    @field_validator("allowed_endpoints")
+    @classmethod
+    def _hosts_or_networks(cls, entries: tuple[str, ...]) -> tuple[str, ...]:
+        for entry in (each for each in entries if not re.fullmatch(r"[A-Za-z0-9_.-]+", each)):
+            try:
+                ip_network(entry, strict=False)
+            except ValueError:
+                raise ValueError(
+                    "list host names, addresses or networks, with no scheme, port or *"
+                ) from None
+        return entries
+
+    @field_validator("model", "judge_model", mode="before")
+    @classmethod
+    def _json(cls, model: object) -> object:
+        try:
+            return json.loads(model) if isinstance(model, str) else model
+        except ValueError:
+            raise ValueError('it must be JSON, such as {"name": "gpt-4.1", "provider": "openai"}') from None
 
 
 def load_settings() -> Settings:

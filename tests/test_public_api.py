@@ -16,6 +16,7 @@ def test_the_public_names():
     assert set(beacon_gate.client.__all__) == {
         "ClientError",
         "ConsentRequired",
+        "HarnessClient",
         "Key",
         "Participant",
         "Refused",

@@ -11,6 +11,7 @@ from beacon_gate.scoring.records import solve
 from beacon_gate.store.migrations import migrations
 from beacon_gate.verify import TrustRoot, verify_receipt, verify_run, verify_scorecard
 from beacon_gate.verify.log import trusted_checkpoint
+from beacon_gate.verify.regression import verify_gate
 from beacon_gate.verify.study import audit_study
 from tests.support.audits import SOUND, audit, export, verdicts
 from tests.support.gates import LiveGate
@@ -113,3 +114,12 @@ def test_old_range_runs_verify_and_stay_on_the_leaderboard(sample, settings_for)
         assert ok(gate.http.get(f"/api/scorecards/{bundle['runId']}/evidence")) == bundle
         assert [run["pct"] for run in ok(gate.http.get("/api/leaderboard"))["runs"]] == [100, 86]
         assert [card["meanPct"] for card in ok(gate.http.get("/api/digest"))["cards"]] == [93]
+
+
+@pytest.mark.parametrize("sample", SAMPLES[4:], indirect=True, ids=lambda folder: folder.name)
+def test_an_old_gates_result_verifies_and_an_old_backup_keeps_the_harness(sample, settings_for):
+    trust = TrustRoot.parse(read(sample, "trust.json"))
+    assert verify_gate(read(sample, "gate-result.json"), trust).report["counts"]["passed"] == 2
+    settings = settings_for("sqlite", backup_key_file=sample / "backup.key")
+    findings = restore_backup(settings, sample / "harness-backup.age", None).findings
+    assert (findings.faults, findings.checked["reports"]) == ([], 2)

@@ -3,28 +3,13 @@
 import io
 import signal
 import sys
+from itertools import pairwise
 from typing import Annotated, NoReturn
 
 import typer
 
 from beacon_gate import __version__
-from beacon_gate.cli import (
-    access,
-    backup,
-    cohort,
-    database,
-    evaluation,
-    evidence,
-    issuer,
-    keys,
-    operator,
-    participant,
-    people,
-    results,
-    study,
-    trap_range,
-    watch,
-)
+from beacon_gate.cli.contents import add_commands
 from beacon_gate.cli.output import printable
 from beacon_gate.errors import BeaconGateError
 
@@ -35,21 +20,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # They would print local variables, and so secrets.
 )
-app.add_typer(operator.app)
-app.add_typer(study.app, name="study")
-app.add_typer(people.app)
-app.add_typer(cohort.app, name="cohort")
-app.add_typer(results.app)
-app.add_typer(participant.app)
-app.add_typer(issuer.app)
-app.add_typer(evaluation.app, name="eval")
-app.add_typer(trap_range.app, name="range")
-app.add_typer(evidence.app)
-app.add_typer(watch.app, name="log")
-app.add_typer(access.app)
-app.add_typer(keys.app, name="keys")
-app.add_typer(backup.app, name="backup")
-app.add_typer(database.app, name="db")
 
 
 def _print_version(asked: bool) -> None:
@@ -77,8 +47,9 @@ def main() -> None:
     )  # Scratch files and children go too.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # The terminal may lack a cohort's letters.
-    if any(redact(argument) != argument for argument in sys.argv[1:]):
+    if any(redact(argument) != argument for argument in _without_api_key(sys.argv[1:])):
         _fail("Other users can see arguments, so a token must not be one. The command's --help says more.")
+    add_commands(app, next((each for each in sys.argv[1:] if not each.startswith("-")), None))
     try:
         app(prog_name="beacon-gate")
     except Refusal as refusal:
@@ -91,6 +62,17 @@ def main() -> None:
         _fail(str(error), 1 if isinstance(error, Refused) else 2)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+
+
+def _without_api_key(arguments: list[str]) -> list[str]:
+    """All but the value of `--api-key`, which CI scripts give to two commands."""
+    if arguments[:1] not in (["gate"], ["replay"]):
+        return arguments
+    return [
+        each
+        for before, each in pairwise(arguments)
+        if before != "--api-key" and not each.startswith("--api-key=")
+    ]
 
 
 def _fail(message: str, status: int = 2) -> NoReturn:

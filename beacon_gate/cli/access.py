@@ -1,4 +1,4 @@
-"""Workspaces and API keys. These commands need the store itself: no API key can make another."""
+"""Workspaces and API keys. These commands need the store itself."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
@@ -18,23 +18,32 @@ T = TypeVar("T")
 
 app = typer.Typer()
 workspace_app = options.group("Keep groups of researchers and their studies apart.")
-key_app = options.group("API keys, for researchers on other machines.")
+key_app = options.group("API keys, for people and programs on other machines.")
 app.add_typer(workspace_app, name="workspace")
 app.add_typer(key_app, name="key")
 
 _NAME_LENGTH = 100
 
 
+@app.command()
+def bootstrap(
+    workspace: Annotated[str, typer.Option(metavar="ID", help="It is created if need be.")] = "default",
+    as_json: AsJson = False,
+) -> None:
+    """Print a workspace's first owner key, once."""
+    from beacon_gate.identity.api_keys import create_first_owner
+    from beacon_gate.ops.gate import system_clock
+
+    _check_workspace_id(workspace)
+    _print_key(*_in_store(lambda tx: create_first_owner(tx, workspace, system_clock()), create=True), as_json)
+
+
 @workspace_app.command("create")
 def create_workspace(workspace: Annotated[str, typer.Argument(metavar="ID")]) -> None:
     """Create a workspace."""
-    import re
-
     from beacon_gate.identity import api_keys
-    from beacon_gate.study.design import ID_PATTERN, ID_RULE
 
-    if not re.fullmatch(ID_PATTERN, workspace):
-        raise BeaconGateError(f"That cannot be a workspace's ID. {ID_RULE}.")
+    _check_workspace_id(workspace)
     _in_store(lambda tx: api_keys.create_workspace(tx, workspace), create=True)
     print(workspace)
 
@@ -54,7 +63,9 @@ def create_key(
         Literal["owner", "admin", "developer", "viewer"], typer.Option(help="A viewer sees aggregates only.")
     ],
     name: Annotated[str, typer.Option(metavar="TEXT", help="Whose it is, or what it is for.")] = "unnamed",
-    workspace: Annotated[str, typer.Option(metavar="ID", help="Whose studies it reaches.")] = "default",
+    workspace: Annotated[
+        str, typer.Option(metavar="ID", help="Whose studies and agents it reaches.")
+    ] = "default",
     as_json: AsJson = False,
 ) -> None:
     """Make an API key. It is printed once, and is not stored."""
@@ -66,11 +77,7 @@ def create_key(
     key_id, api_key = _in_store(
         lambda tx: create_api_key(tx, workspace, name, role, system_clock()), create=True
     )
-    if as_json:
-        print_json({"key_id": key_id, "api_key": api_key})
-    else:
-        remark(f"The key {key_id}, for BEACON_GATE_API_KEY, shown once:")
-        print(api_key)
+    _print_key(key_id, api_key, as_json)
 
 
 @key_app.command("list")
@@ -94,20 +101,34 @@ def list_keys(as_json: AsJson = False) -> None:
 @key_app.command("revoke")
 def revoke_key(key_id: Annotated[str, typer.Argument(metavar="KEY_ID")]) -> None:
     """Revoke an API key, at once on every node."""
-    from beacon_gate.identity.api_keys import revoke_api_key
-    from beacon_gate.ledger.journal import Journal, hashed
+    from beacon_gate.identity.api_keys import revoke_for_good
+    from beacon_gate.ledger.journal import Journal
     from beacon_gate.ops.gate import system_clock
 
     with opened_store() as (settings, store):
-
-        def revoke(tx: "Tx") -> None:
-            revoke_api_key(tx, key_id, now := system_clock())
-            Journal(settings.data_dir).record(tx, "api_key_revocation", now, api_key_hash=hashed(key_id))
-
-        store.write_blocking(revoke)
+        store.write_blocking(
+            lambda tx: revoke_for_good(tx, key_id, Journal(settings.data_dir), system_clock())
+        )
     print(f"Revoked {key_id}.")
 
 
 def _in_store(work: "Callable[[Tx], T]", *, create: bool = False) -> T:
     with opened_store(create=create) as (_, store):
         return store.write_blocking(work)
+
+
+def _check_workspace_id(workspace: str) -> None:
+    import re
+
+    from beacon_gate.study.design import ID_PATTERN, ID_RULE
+
+    if not re.fullmatch(ID_PATTERN, workspace):
+        raise BeaconGateError(f"That cannot be a workspace's ID. {ID_RULE}.")
+
+
+def _print_key(key_id: str, api_key: str, as_json: bool) -> None:
+    if as_json:
+        print_json({"key_id": key_id, "api_key": api_key})
+    else:
+        remark(f"The key {key_id}, for BEACON_GATE_API_KEY, shown once:")
+        print(api_key)

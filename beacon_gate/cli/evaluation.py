@@ -116,7 +116,7 @@ def trap_range(
     output: Annotated[Path, typer.Option(metavar="FILE", help="The signed evidence bundle.")] = BUNDLE_FILE,
     gate: Annotated[
         str | None,
-        typer.Option(metavar="URL", help="Use this Gate's range, where the run is public for good."),
+        typer.Option(metavar="URL", help="Use this Gate's range, where the run is public."),
     ] = None,
 ) -> None:
     """Take the agent through the trap range's shop.

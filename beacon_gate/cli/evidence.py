@@ -35,7 +35,7 @@ def verify(
         Path,
         typer.Argument(
             metavar="FILE",
-            help="A run's evidence, a range bundle, an eval report, a deletion's reply, or an export.",
+            help="A run's evidence, a range bundle, a harness report, a deletion's reply, or an export.",
         ),
     ],
     trust: Annotated[
@@ -90,6 +90,7 @@ def _verify_file(file: Path, trust: "TrustRoot", inclusion: Path | None) -> bool
     from beacon_gate.files import read_bounded
     from beacon_gate.protocol.eval_report import EVAL_FORMAT, EVAL_REPORT_BYTES
     from beacon_gate.protocol.range_evidence import RANGE_FORMAT
+    from beacon_gate.protocol.regression_report import REGRESSION_FORMAT
     from beacon_gate.verify import VerificationError, verify_receipt, verify_run, verify_scorecard
     from beacon_gate.verify.documents import read_document
 
@@ -109,6 +110,11 @@ def _verify_file(file: Path, trust: "TrustRoot", inclusion: Path | None) -> bool
             from beacon_gate.cli.eval_output import print_verified
 
             print_verified(document, trust)
+            return True
+        if document.get("format") == REGRESSION_FORMAT:
+            from beacon_gate.cli.gate_output import print_verified_gate
+
+            print_verified_gate(document, trust)
             return True
         run = verify_run(document, trust)
     except VerificationError as error:

@@ -3,10 +3,22 @@
 with Participant("https://gate.example", Key.load_or_create("participant.jwk")) as me:
     me.enroll(os.environ["BEACON_GATE_INVITATION"])
     evidence = me.participate(answer, declared_mode="agent")
+
+`HarnessClient` is for a workspace's agents, traces and gates, by API key.
 """
 
 from beacon_gate.client.errors import ClientError, ConsentRequired, Refused, Unreachable, Withdrawn
+from beacon_gate.client.harness import HarnessClient
 from beacon_gate.client.keys import Key
 from beacon_gate.client.participant import Participant
 
-__all__ = ["ClientError", "ConsentRequired", "Key", "Participant", "Refused", "Unreachable", "Withdrawn"]
+__all__ = [
+    "ClientError",
+    "ConsentRequired",
+    "HarnessClient",
+    "Key",
+    "Participant",
+    "Refused",
+    "Unreachable",
+    "Withdrawn",
+]

@@ -1,4 +1,4 @@
-"""What can go wrong for a participant. No error holds a request, and so none holds a token."""
+"""What can go wrong for a client. No error holds a request, and so none holds a token."""
 
 from beacon_gate.errors import BeaconGateError
 from beacon_gate.protocol.encoding import redact

@@ -146,7 +146,7 @@ class Config(Record):
             )
         return Target(
             endpoint_url=self.endpoint_url,
-            system_prompt=_read_prompt(folder / self.system_prompt_file),
+            system_prompt=read_prompt(folder / self.system_prompt_file),
             name=self.agent_name,
             protocol=self.protocol,
             headers=headers,
@@ -167,7 +167,7 @@ def read_config(path: Path) -> Config:
     return validated(Config, read_object(path, CONFIG_BYTES), f"{path} is not a usable config.")
 
 
-def _read_prompt(path: Path) -> str:
+def read_prompt(path: Path) -> str:
     if not path.is_file():
         raise BeaconGateError(f"systemPromptFile: There is no file {path}. Name it as seen from the config.")
     if not (prompt := read_text(path, PROMPT_BYTES).replace("\r\n", "\n").strip()):

@@ -22,7 +22,7 @@ VariableName = Annotated[str, AfterValidator(_variable_name)]
 def read_secret(variable: str, environment: Mapping[str, str]) -> str:
     secret = environment.get(variable, "").strip()
     if not secret:
-        raise BeaconGateError(f"The config takes a credential from {variable}, which is not set.")
+        raise BeaconGateError(f"A credential is to come from {variable}, which is not set.")
     if not (secret.isascii() and secret.isprintable()):
         raise BeaconGateError(f"{variable} has a line break or another character that a header cannot hold.")
     return secret

@@ -15,6 +15,7 @@ from beacon_gate.protocol.strict_json import JsonObject, parse_saved
 M = TypeVar("M", bound=BaseModel)
 
 _PLAIN_WORDS = {
+    "extra_forbidden": "There is no such key",
     "missing": "It is missing",
     "model_type": "It must be an object, in { }",
     "string_type": "It must be text, in quotes",
@@ -41,11 +42,21 @@ def validated(shape: type[M], given: object, heading: str) -> M:
     try:
         return shape.model_validate(given, by_name=False)
     except ValidationError as error:
-        errors = error.errors(include_url=False, include_input=False)
+        raise BeaconGateError(listed(heading, faults_of(shape, error))) from None
+
+
+def faults_of(shape: type[BaseModel], error: ValueError) -> list[str]:
+    if not isinstance(error, ValidationError):
+        return [f"{error}."]
+    errors = error.errors(include_url=False, include_input=False)
     # A list whose members are all faulty is also called too short.
     outer = {each["loc"][:depth] for each in errors for depth in range(len(each["loc"]))}
-    faults = [_explained(shape, each) for each in errors if each["loc"] not in outer]
-    raise BeaconGateError(listed(heading, faults))
+    return [_explained(shape, each) for each in errors if each["loc"] not in outer]
+
+
+def plain_words(error: ErrorDetails) -> str:
+    wrong = _PLAIN_WORDS.get(error["type"]) or error["msg"].removeprefix("Value error, ")
+    return wrong.replace("Input should", "It must").replace(" after validation", "").replace("Tuple", "It")
 
 
 def _explained(shape: type[BaseModel], error: ErrorDetails) -> str:
@@ -61,10 +72,7 @@ def _explained(shape: type[BaseModel], error: ErrorDetails) -> str:
         cure = f"Did you mean {by_spelling[close[0]]}?" if close else f"The keys here are {', '.join(known)}."
         message = f"There is no such key. {cure}"
     else:
-        wrong = _PLAIN_WORDS.get(error["type"]) or error["msg"].removeprefix("Value error, ")
-        wrong = (
-            wrong.replace("Input should", "It must").replace(" after validation", "").replace("Tuple", "It")
-        )
+        wrong = plain_words(error)
         message = f"{wrong}. {field.description}." if field and field.description else f"{wrong}."
     key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in error["loc"])
     return f"{key[1:]}: {message}" if key else message

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from beacon_gate.harness.service.audit import service_faults
 from beacon_gate.ledger.chains import Link
 from beacon_gate.ledger.keyring import check_keys
 from beacon_gate.ledger.log import tree_faults
@@ -71,7 +72,7 @@ class Findings:
     @property
     def counts(self) -> str:
         names = ["actors", "runs", "events", "seals", "receipts"]
-        names += ["range runs"] if self.checked["range runs"] else []
+        names += [name for name in ("range runs", "reports") if self.checked[name]]
         return ", ".join(f"{self.checked[name]:,} {name}" for name in names)
 
     def __str__(self) -> str:
@@ -97,6 +98,7 @@ def check_store(tx: Tx, secrets: SecretsKey | None = None) -> Findings:
     findings.add(_receipt_faults(tx, trust, checked))
     findings.add(_count_faults(tx, checked))
     findings.add(range_faults(tx, trust, checked))
+    findings.add(service_faults(tx, trust, secrets, checked))
     findings.add(tree_faults(tx))
     findings.add(leaf_faults(tx, range_leaves(tx)))
     return findings

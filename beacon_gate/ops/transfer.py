@@ -4,6 +4,8 @@ from contextlib import closing, suppress
 from graphlib import TopologicalSorter
 from pathlib import Path
 
+from beacon_gate.harness.service.moving import repeat_removals, uncopied_updates
+from beacon_gate.harness.service.workers import forget_workers
 from beacon_gate.identity.actors import ACTOR_COLUMNS, Actor
 from beacon_gate.ledger.log import copy_leaves
 from beacon_gate.ledger.secrets_key import ENCRYPTED, SecretsKey
@@ -73,14 +75,18 @@ def _copy_store(source: Tx, source_key: SecretsKey, target: Tx, target_key: Secr
     target.lock_store()
     before = {table.name: _count(target, table.name) for table in source.tables()}
     _erase_withdrawn(source, target)
+    missed = uncopied_updates(source, target)
     copy_tables(source, source_key, target, target_key)
+    repeat_removals(target)
     recount(target)
+    forget_workers(target)
     findings = check_store(target, target_key)
     findings.add(
         f"{decision} in SQLite, but not in PostgreSQL"
         for decision, query in _DECISIONS.items()
         if not set(target.stream(query)).issuperset(source.stream(query))
     )
+    findings.add(f"the agent {each} was updated in SQLite, but not in PostgreSQL" for each in missed)
     if findings.faults:
         raise StoreError(
             "Nothing was copied, because the result would not be sound. If rows that were copied before have "

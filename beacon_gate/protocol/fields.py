@@ -19,7 +19,7 @@ class NoFields(Fields):
     """`{}`, or an empty body."""
 
 
-Model = TypeVar("Model", bound=Fields)
+Model = TypeVar("Model", bound=BaseModel)
 
 
 def validated(model: type[Model], given: JsonObject) -> Model:

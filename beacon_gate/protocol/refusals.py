@@ -49,13 +49,14 @@ class Code(StrEnum):
     RUN_EXPIRED = "run_expired", 409, "The run's deadline has passed"
     PERMIT_INVALID = "permit_invalid", 409, "The permit is unknown, expired, voided or another action's"
     ALREADY_COMMITTED = "already_committed", 409, "The action has been committed"
-    CONFLICT = "conflict", 409, "The study or the participant is not in a state for this"
+    CONFLICT = "conflict", 409, "What the request names is not in a state for this"
     TOO_LARGE = "too_large", 413, "The body or the headers are too large"
     UNSUPPORTED_MEDIA_TYPE = "unsupported_media_type", 415, "The body is not sent as application/json"
     INVALID_REQUEST = "invalid_request", 422, "A field is missing, unknown or wrong"
     IDEMPOTENCY_KEY_REUSED = "idempotency_key_reused", 422, "The Idempotency-Key belongs to another request"
     RATE_LIMITED = "rate_limited", 429, "Too many requests"
     INTERNAL_ERROR = "internal_error", 500, "The Gate has a fault"
+    PROVIDER_FAILED = "provider_failed", 502, "A model's provider refused, or could not be reached"
     UNAVAILABLE = "unavailable", 503, "The Gate cannot serve this now"
 
 

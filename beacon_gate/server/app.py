@@ -1,12 +1,12 @@
 """Putting the routes, the node and its housekeeping together as one ASGI application."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from typing import Any, cast
 
 from starlette import routing
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from beacon_gate.server.endpoint import Endpoint
@@ -28,7 +28,6 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
 def node_app(node: Node) -> ASGIApp:
     endpoints = {path: Endpoint(node, path, routes) for path, routes in by_path(API_ROUTES).items()}
     described: Sequence[Route] = API_ROUTES
-    serving_mcp: Callable[[], AbstractAsyncContextManager[None]] = nullcontext
     if node.settings.range:
         from beacon_gate.server.trap_range import RANGE_ROUTES
         from beacon_gate.server.trap_range.endpoint import RangeEndpoint, stray_endpoints
@@ -38,32 +37,61 @@ def node_app(node: Node) -> ASGIApp:
         endpoints |= {
             path: RangeEndpoint(node, path, routes) for path, routes in by_path(RANGE_ROUTES).items()
         }
-        endpoints[MCP_PATH] = mcp = McpEndpoint(node)
+        endpoints[MCP_PATH] = McpEndpoint(node)
         endpoints |= stray_endpoints(node, RANGE_ROUTES)
-        described, serving_mcp = (*API_ROUTES, *RANGE_ROUTES), mcp.sessions.run
-    for route in guide_routes(node.gate.origin, described):
+        described = (*API_ROUTES, *RANGE_ROUTES)
+    for route in guide_routes(node.gate.origin, lambda: (*described, *_control_routes())):
         endpoints[route.path] = Endpoint(node, route.path, [route])
 
     @asynccontextmanager
     async def lifespan(_: object) -> AsyncIterator[None]:
         await node.housekeeper.purge_in_full()
-        housekeeping = asyncio.gather(node.housekeeper.run(), node.logkeeper.run())
+        housekeeping = asyncio.gather(node.housekeeper.run(), node.logkeeper.run(), node.jobkeeper.run())
         try:
-            async with serving_mcp():
-                yield
+            yield
         finally:
             housekeeping.cancel()
             with suppress(asyncio.CancelledError):
                 await housekeeping
+            await node.jobkeeper.stop()
             node.log.flush()
             node.gate.store.close()
 
     router = routing.Router(
         [routing.Route(path, endpoint) for path, endpoint in endpoints.items()],
         redirect_slashes=False,
-        default=Endpoint(node, "unknown", ()),
+        default=_OtherPaths(node),
         lifespan=lifespan,
     )
     if proxies := [str(network) for network in node.settings.trusted_proxies]:
         return cast(ASGIApp, ProxyHeadersMiddleware(cast(Any, router), proxies))
     return router
+
+
+class _OtherPaths:
+    """The harness's service, which a Gate that only runs studies never loads, and then unknown paths."""
+
+    def __init__(self, node: Node) -> None:
+        self._node, self._unknown = node, Endpoint(node, "unknown", ())
+        self._service: ASGIApp | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._service is None and scope["path"].startswith("/api/"):
+            self._service = await asyncio.to_thread(self._load)
+        await (self._service or self._unknown)(scope, receive, send)
+
+    def _load(self) -> ASGIApp:
+        from beacon_gate.server.control.endpoint import ControlEndpoint
+
+        paths = by_path(_control_routes()).items()
+        return routing.Router(
+            [routing.Route(path, ControlEndpoint(self._node, path, routes)) for path, routes in paths],
+            redirect_slashes=False,
+            default=self._unknown,
+        )
+
+
+def _control_routes() -> Sequence[Route]:
+    from beacon_gate.server.control import CONTROL_ROUTES
+
+    return CONTROL_ROUTES

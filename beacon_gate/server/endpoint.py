@@ -1,6 +1,5 @@
 """One path as an ASGI application: read bounded bytes, call the route, answer, log."""
 
-import logging
 import re
 import time
 from collections.abc import Iterable, Iterator
@@ -11,26 +10,24 @@ from pydantic_core import to_json
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from beacon_gate.protocol.limits import BODY_BYTES, HEADER_BYTES, RESEARCH_BODY_BYTES
+from beacon_gate.identity.api_keys import ApiKey
+from beacon_gate.protocol.limits import BODY_BYTES, HEADER_BYTES
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.protocol.signature import Message
+from beacon_gate.server.api_keys import admit_key
 from beacon_gate.server.exchange import (
     Request,
     Response,
     new_request_id,
     problem_response,
     too_large,
-    unavailable,
 )
 from beacon_gate.server.fields import read_fields
 from beacon_gate.server.node import Node
 from beacon_gate.server.rate_limits import client_address
-from beacon_gate.server.research import admit_researcher, serve_research
+from beacon_gate.server.research import serve_research
 from beacon_gate.server.routing import Access, Route
 from beacon_gate.server.signed import serve_signed
-from beacon_gate.store.interface import Unavailable
-
-_log = logging.getLogger(__name__)
 
 # The router matches the decoded path, where these would pass for a separator or for the path's end.
 _ESCAPED_SLASH_OR_CONTROL = re.compile(rb"%(?:2[Ff]|[01][0-9A-Fa-f])")
@@ -55,7 +52,7 @@ class Endpoint:
         except ClientDisconnect:
             return
         except Exception as error:
-            response = self._refusal_response(self._as_refusal(error, request_id))
+            response = self._refusal_response(self._node.as_refusal(error, request_id))
         headers = response.header_lines(request_id)
         await send({"type": "http.response.start", "status": response.status, "headers": headers})
         await send({"type": "http.response.body", "body": response.body})
@@ -68,9 +65,9 @@ class Endpoint:
         is_routed = not _ESCAPED_SLASH_OR_CONTROL.search(scope["raw_path"])
         if route and is_routed and route.access is Access.API_KEY:
             with self._charging_refusals(scope):
-                key = await admit_researcher(self._node, route, request.message)
-            await _read_body(request.message, receive, RESEARCH_BODY_BYTES)
-            return await serve_research(self._node, route, key, request)
+                key = await admit_key(self._node, route, request.message)
+            await _read_body(request.message, receive, route.body_bytes)
+            return await self._serve_keyed(route, key, request)
         await _read_body(request.message, receive, route.body_bytes if route else BODY_BYTES)
         if route is None or not is_routed:
             self._charge_address(scope)
@@ -84,6 +81,9 @@ class Endpoint:
         if route.access is not Access.PROBE:
             self._charge_address(scope)
         return await self._serve_unsigned(route, request)
+
+    async def _serve_keyed(self, route: Route, key: ApiKey, request: Request) -> Response:
+        return await serve_research(self._node, route, key, request)
 
     async def _serve_unsigned(self, route: Route, request: Request) -> Response:
         result = await route.handler(self._node, request, read_fields(request, route.fields))
@@ -115,15 +115,6 @@ class Endpoint:
         address, now = client_address(scope), self._node.gate.clock()
         self._node.address_rate.check(address, now)
         self._node.address_rate.charge(address, now)
-
-    def _as_refusal(self, error: Exception, request_id: str) -> Refusal:
-        if isinstance(error, Refusal):
-            return error
-        if isinstance(error, Unavailable):
-            self._node.log.outage(str(error))
-            return unavailable()
-        _log.error("A request failed.", exc_info=error, extra={"fields": {"request_id": request_id}})
-        return Refusal(Code.INTERNAL_ERROR, f"Tell the operator the request ID {request_id}.")
 
 
 async def _read_body(message: Message, receive: Receive, limit: int) -> None:

@@ -1,6 +1,7 @@
 """The Gate's description of itself: the protocol guide at `/`, and `/openapi.json`."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 
 from pydantic_core import to_json
@@ -22,11 +23,11 @@ def guide_markdown(origin: str | None = None) -> str:
     return render("guide.md", origin=origin, limits=limits, codes=Code)
 
 
-def guide_routes(origin: str, described: Sequence[Route]) -> tuple[Route, ...]:
+def guide_routes(origin: str, described: Callable[[], Sequence[Route]]) -> tuple[Route, ...]:
     """Each document is made when it is first asked for, which keeps a start quick."""
     markdown = cache(partial(guide_markdown, origin))
     page = cache(lambda: _as_page(markdown()))
-    openapi = cache(lambda: to_json(openapi_document(described, origin)))
+    openapi = cache(lambda: to_json(openapi_document(described(), origin)))
 
     @unsigned("GET", "/")
     async def read_guide(node: Node, request: Request, _: NoFields) -> Response:
@@ -36,7 +37,7 @@ def guide_routes(origin: str, described: Sequence[Route]) -> tuple[Route, ...]:
 
     @unsigned("GET", "/openapi.json")
     async def read_openapi(node: Node, request: Request, _: NoFields) -> Response:
-        return Response(200, openapi())
+        return Response(200, await asyncio.to_thread(openapi))
 
     return read_guide, read_openapi
 

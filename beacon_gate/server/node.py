@@ -1,21 +1,26 @@
 """What one server process holds beside the Gate. No other process needs any of it."""
 
+import logging
 from collections.abc import Collection
 
 from beacon_gate.ops.gate import open_gate, system_clock
 from beacon_gate.protocol.events import actor_hash
 from beacon_gate.protocol.instant import Clock
-from beacon_gate.server.exchange import Response
+from beacon_gate.protocol.refusals import Code, Refusal
+from beacon_gate.server.exchange import Response, unavailable
 from beacon_gate.server.logs import RequestLog
 from beacon_gate.server.metrics import Metrics
 from beacon_gate.server.rate_limits import RateLimit
 from beacon_gate.server.readiness import Readiness
 from beacon_gate.server.session_cache import SessionCache
 from beacon_gate.settings import Settings
-from beacon_gate.store.interface import unobserved
+from beacon_gate.store.interface import Unavailable, unobserved
 from beacon_gate.worker.analyst import Analyst
 from beacon_gate.worker.housekeeping import Housekeeper
+from beacon_gate.worker.jobkeeper import Jobkeeper
 from beacon_gate.worker.logkeeper import Logkeeper
+
+_log = logging.getLogger(__name__)
 
 
 class Node:
@@ -28,11 +33,13 @@ class Node:
         self.sessions = SessionCache(gate.store)
         self.actor_rate = RateLimit(settings.actor_rate, "actor")
         self.key_rate = RateLimit(settings.actor_rate, "API key")
+        self.trace_rate = RateLimit(settings.trace_rate, "API key, of requests with traces")
         self.address_rate = RateLimit(settings.anonymous_rate, "address")
         self.housekeeper = Housekeeper(gate)
         self.logkeeper = Logkeeper(gate, self.forget)
         self.analyst = Analyst(settings)
-        self.readiness = Readiness(gate)
+        self.jobkeeper = Jobkeeper(gate, settings)
+        self.readiness = Readiness(gate, settings)
         self.log = RequestLog()
 
     def forget(self, actor_hashes: Collection[str]) -> None:
@@ -49,3 +56,12 @@ class Node:
         self.log.add(request_id, method, route, response.status, response.code, seconds)
         if self._metrics:
             self._metrics.count_request(method, route, response.status, response.code, seconds)
+
+    def as_refusal(self, error: Exception, request_id: str) -> Refusal:
+        if isinstance(error, Refusal):
+            return error
+        if isinstance(error, Unavailable):
+            self.log.outage(str(error))
+            return unavailable()
+        _log.error("A request failed.", exc_info=error, extra={"fields": {"request_id": request_id}})
+        return Refusal(Code.INTERNAL_ERROR, f"Tell the operator the request ID {request_id}.")

@@ -9,9 +9,9 @@ from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
 from beacon_gate import __version__
-from beacon_gate.protocol.fields import NoFields
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.protocol.strict_json import JsonObject
+from beacon_gate.server.exchange import Response
 from beacon_gate.server.routing import Access, Route
 
 _ANY = (Code.REQUEST_TIMEOUT, Code.TOO_LARGE, Code.RATE_LIMITED, Code.UNAVAILABLE)
@@ -77,18 +77,16 @@ def openapi_document(routes: Sequence[Route], origin: str) -> JsonObject:
 
 
 def _reply_type(route: Route) -> Any:
-    return get_args(route.reply)[0] if Refusal in get_args(route.reply) else route.reply
+    return get_args(route.reply)[0] if {Refusal, Response} & {*get_args(route.reply)} else route.reply
 
 
 def _operation(route: Route, schemas: dict[Any, JsonObject]) -> JsonObject:
     parameters = [_required("path", name) for name in re.findall(r"{(\w+)}", route.path)]
     operation: JsonObject = {"operationId": route.handler.__name__, "summary": route.handler.__doc__}
     refusals, is_range = [*route.refusals, *_ANY], route.access is Access.RANGE
-    if route.method == "POST":
+    if route.method in ("POST", "PATCH"):
         content = {"application/json": {"schema": schemas[route.fields]}}
-        is_required = route.fields is not NoFields
-        if is_range:
-            is_required = any(field.is_required() for field in route.fields.model_fields.values())
+        is_required = any(field.is_required() for field in route.fields.model_fields.values())
         operation["requestBody"] = {"required": is_required, "content": content}
         refusals += [Code.INVALID_JSON] if is_range else _BODY
     elif query := route.fields.model_json_schema()["properties"]:
@@ -98,7 +96,7 @@ def _operation(route: Route, schemas: dict[Any, JsonObject]) -> JsonObject:
         ]
         refusals.append(Code.INVALID_JSON if is_range else Code.INVALID_REQUEST)
     if route.access is Access.API_KEY:
-        operation["security"] = [{"apiKey": []}]
+        operation["security"] = [{"apiKey": [route.role]}]
     if route.access.is_signed:
         operation["security"] = [{"session": [], "signature": [], "signatureInput": []}]
         refusals += _SIGNED
@@ -110,6 +108,8 @@ def _operation(route: Route, schemas: dict[Any, JsonObject]) -> JsonObject:
         "content": {route.media_type: {"schema": schemas[_reply_type(route)]}},
     }
     responses = {str(route.status): success}
+    if route.other_status:
+        responses[str(route.other_status[0])] = {**success, "description": route.other_status[1]}
     for status in sorted({code.status for code in refusals}):
         description = ", ".join(code for code in refusals if code.status == status)
         content = {"application/problem+json": {"schema": schemas[Problem]}}

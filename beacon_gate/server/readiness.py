@@ -2,25 +2,35 @@
 
 import asyncio
 
+from beacon_gate.harness.service.workers import require_worker
 from beacon_gate.ops.gate import Gate, probe_store
-from beacon_gate.store.interface import StoreError, Unavailable
+from beacon_gate.settings import Settings
+from beacon_gate.store.interface import StoreError, Tx, Unavailable
 
 
 class Readiness:
     """Probes within a second share one answer, so that they need no rate limit."""
 
-    def __init__(self, gate: Gate) -> None:
+    def __init__(self, gate: Gate, settings: Settings) -> None:
         self._gate = gate
+        self._has_own_worker = not settings.database_url
         self._probed_at = 0
         self._probe: asyncio.Future[None] | None = None
 
     async def check(self) -> None:
-        """Raise Unavailable unless the store commits a write: a full or read-only one still answers reads."""
+        """Raise Unavailable unless a worker is alive if one is needed, and the store commits a write.
+
+        A store that is full or read-only still answers reads.
+        """
         now = self._gate.clock().seconds
         if self._probe is None or (self._probe.done() and now != self._probed_at):
             self._probed_at = now
-            self._probe = asyncio.ensure_future(self._gate.store.write(probe_store))
+            self._probe = asyncio.ensure_future(self._gate.store.write(self._examine))
         try:
             await asyncio.shield(self._probe)
         except StoreError as error:
             raise Unavailable(str(error)) from None
+
+    def _examine(self, tx: Tx) -> None:
+        probe_store(tx)
+        require_worker(tx, self._gate.clock(), starts_on_demand=self._has_own_worker)

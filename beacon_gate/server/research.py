@@ -1,14 +1,15 @@
-"""The path of every request under `/api/v1/studies`: an API key, its role, and one operation."""
+"""The path of every request under `/api/v1/studies`: one operation, for an admitted key."""
 
 import asyncio
 from functools import partial
 
-from beacon_gate.identity.api_keys import ApiKey, find_api_key
+from beacon_gate.identity.api_keys import ApiKey
 from beacon_gate.ops.research import OPERATIONS
 from beacon_gate.ops.research.operation import Desk, Effect, Operation, named_study
 from beacon_gate.ops.research.people import erase_actor
-from beacon_gate.protocol.refusals import Code, Refusal
-from beacon_gate.protocol.signature import Message
+from beacon_gate.protocol.limits import RESEARCH_BODY_BYTES
+from beacon_gate.protocol.refusals import Code
+from beacon_gate.server.api_keys import author_of
 from beacon_gate.server.exchange import PAGE_POLICY, Request, Response
 from beacon_gate.server.fields import read_fields
 from beacon_gate.server.node import Node
@@ -29,22 +30,12 @@ def _route(operation: Operation) -> Route:
         operation.fields,
         operation.reply,
         media_type=operation.media_type,
+        body_bytes=RESEARCH_BODY_BYTES,
+        role=operation.role,
     )
 
 
 ROUTES = tuple(map(_route, OPERATIONS.values()))
-
-
-async def admit_researcher(node: Node, route: Route, message: Message) -> ApiKey:
-    """Needs no body, so that a large one is read only from someone who may send it."""
-    scheme, _, secret = message.headers.get(b"authorization", b"").partition(b" ")
-    secret = secret.strip() if scheme.lower() == b"bearer" else b""
-    key = await node.gate.store.read(lambda tx: find_api_key(tx, secret))
-    node.key_rate.check(key.key_id, node.gate.clock())
-    node.key_rate.charge(key.key_id, node.gate.clock())
-    if not key.has_role(role := OPERATIONS[route.handler.__name__].role):
-        raise Refusal(Code.FORBIDDEN, f"This needs a key whose role is at least {role}. Yours is {key.role}.")
-    return key
 
 
 async def serve_research(node: Node, route: Route, key: ApiKey, request: Request) -> Response:
@@ -52,7 +43,14 @@ async def serve_research(node: Node, route: Route, key: ApiKey, request: Request
     fields = await asyncio.to_thread(read_fields, request, route.fields)
     study_id = request.path_params.get("study_id", "")
     desk = Desk(
-        gate.store, gate.journal, lambda: gate.secrets, gate.origin, gate.clock(), key.workspace, study_id
+        gate.store,
+        gate.journal,
+        lambda: gate.secrets,
+        gate.origin,
+        gate.clock(),
+        key.workspace,
+        study_id,
+        author_of(node, key, request),
     )
     if operation.effect is Effect.ANALYSE:
         await gate.store.read(lambda tx: named_study(tx, desk), long=True)

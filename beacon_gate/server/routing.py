@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple, TypeVar, get_type_hints
 
+from pydantic import BaseModel
+
 from beacon_gate.identity.actors import Actor
+from beacon_gate.identity.api_keys import Role
 from beacon_gate.ops.gate import Gate
-from beacon_gate.protocol.fields import Fields
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.limits import BODY_BYTES
 from beacon_gate.protocol.refusals import Code
@@ -53,7 +55,7 @@ class Route:
     status: int
     refusals: tuple[Code, ...]
     handler: Callable[..., Any]
-    fields: type[Fields]
+    fields: type[BaseModel]
     reply: Any
     media_type: str = "application/json"
     serves_revoked: bool = False
@@ -61,6 +63,12 @@ class Route:
     body_bytes: int = BODY_BYTES
     finish: Callable[[Gate, bytes], bytes] | None = None
     """Adds to a reply what must not be stored with it."""
+    role: Role = "owner"
+    """The least that an API key needs."""
+    takes_traces: bool = False
+    """Traces come far more often than anything else, so they have a rate of their own."""
+    other_status: tuple[int, str] | None = None
+    """A second status of success, and what it means."""
 
 
 R = TypeVar("R", bound=Route)
@@ -112,7 +120,7 @@ def by_path(routes: Sequence[R]) -> dict[str, list[R]]:
     return {route.path: [each for each in routes if each.path == route.path] for route in routes}
 
 
-def annotations_of(handler: Callable[..., Any]) -> tuple[type[Fields], Any]:
+def annotations_of(handler: Callable[..., Any]) -> tuple[type[BaseModel], Any]:
     hints = get_type_hints(handler)
     *_, last_parameter = inspect.signature(handler).parameters
     return hints[last_parameter], hints["return"]

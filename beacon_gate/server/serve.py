@@ -20,12 +20,12 @@ from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
 from beacon_gate.errors import BeaconGateError
+from beacon_gate.logs import logging_config
 from beacon_gate.ops.gate import open_gate
 from beacon_gate.protocol.limits import ARRIVAL_TIME
 from beacon_gate.protocol.origin import bracketed, is_loopback, parse_origin
 from beacon_gate.server.app import node_app
 from beacon_gate.server.connection import CONNECTION_LIMIT, BoundedConnection
-from beacon_gate.server.logs import logging_config
 from beacon_gate.server.metrics import Metrics, metrics_listener, workers_registry
 from beacon_gate.server.node import Node
 from beacon_gate.settings import Settings, SettingsError

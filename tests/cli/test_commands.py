@@ -8,7 +8,9 @@ import time
 from functools import partial
 
 import pytest
+import typer
 
+from beacon_gate.cli.contents import SECTIONS, add_commands
 from beacon_gate.client import Key
 from beacon_gate.scoring.records import solve
 from tests.support.processes import ServerProcess, beacon_gate
@@ -210,3 +212,11 @@ def test_help_imports_nothing_heavy():
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"pydantic", "httpx2", "starlette", "rich", "cryptography", "sqlite3"}
+
+
+@pytest.mark.parametrize("section", SECTIONS, ids=lambda section: section.module)
+def test_the_contents_list_each_command_by_its_own_summary(section):
+    root = typer.Typer(callback=lambda: None, add_completion=False)
+    add_commands(root, next(iter(section.summaries)))
+    commands = typer.main.get_command(root).commands
+    assert {name: each.get_short_help_str(200) for name, each in commands.items()} == section.summaries

@@ -224,6 +224,19 @@ def tables_with(gate, traces):
 # Each says why the table needs no row removed when an actor is erased.
 ABOUT_NOBODY = {
     "the Gate's own": {"schema_versions", "gate", "signing_keys", "workspaces", "api_keys"},
+    "the harness's, whose agents are no actors": {
+        *("agents", "traces", "trace_events", "agent_signals", "datasets", "suites", "cases", "audit_events"),
+        *(
+            "subscriptions",
+            "oauth_states",
+            "jobs",
+            "job_parts",
+            "job_reports",
+            "workers",
+            "eval_runs",
+            "gate_runs",
+        ),
+    },
     "a study's own": {"plans", "studies", "label_keys"},
     "sums over public range runs": {"range_counts", "range_durations"},
     "counts, hashes and salted commitments": {

@@ -41,6 +41,8 @@ def environment_of(settings):
         "BEACON_GATE_RANGE_EVENT_RATE": settings.range_event_rate,
         "BEACON_GATE_RANGE_SEAL_RATE": settings.range_seal_rate,
         "BEACON_GATE_RANGE_MIN_SPAN": str(settings.range_min_span),
+        "BEACON_GATE_TRACE_RATE": settings.trace_rate,
+        "BEACON_GATE_ALLOWED_ENDPOINTS": ",".join(settings.allowed_endpoints),
         "BEACON_GATE_SECRETS_KEY": settings.secrets_key and settings.secrets_key.get_secret_value(),
         "DATABASE_URL": settings.database_url and settings.database_url.get_secret_value(),
     }
@@ -123,3 +125,14 @@ class ServerProcess:
     def memory_mb(self):
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(status.partition("VmRSS:")[2].split()[0]) / 1024
+
+
+class WorkerProcess(ServerProcess):
+    """`beacon-gate worker`."""
+
+    def __init__(self, settings, name, env=None):
+        super().__init__(settings, env=env)
+        self._command = [COMMAND, "worker", "--name", name]
+
+    def wait_until_ready(self):
+        return self

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from beacon_gate.errors import BeaconGateError
+from beacon_gate.harness.service.workers import forget_workers
 from beacon_gate.ledger.journal import Journal, read_entries, stored_lines
 from beacon_gate.ledger.keyring import ensure_signing_key, signing_keys
 from beacon_gate.ledger.log import read_checkpoint
@@ -115,6 +116,7 @@ def _void_what_may_be_spent(tx: Tx, now: Instant) -> tuple[dict[str, int], list[
     tx.execute("UPDATE actions SET permit_void = 1 WHERE committed = 0")
     tx.execute("DELETE FROM sessions")
     tx.execute("DELETE FROM challenges")
+    forget_workers(tx)
     drop_unsealed_runs(tx)  # One that was sealed since must not get a second card.
     return dict(invitations), [f"{name} ({role} of {workspace})" for name, role, workspace in keys]
 

@@ -8,6 +8,7 @@ from typing import Any, get_type_hints
 from pydantic_core import to_json
 
 from beacon_gate.identity.api_keys import Role
+from beacon_gate.identity.audit import Author, record_audit
 from beacon_gate.ledger.journal import Journal
 from beacon_gate.ledger.keyring import ensure_signing_key
 from beacon_gate.ledger.secrets_key import SecretsKey
@@ -40,6 +41,7 @@ class Desk:
     now: Instant
     workspace: str | None = None
     study_id: str = ""
+    author: Author | None = None
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,12 @@ class Operation:
 
     def perform(self, desk: Desk, request: Fields, tx: Tx) -> bytes:
         if self.effect is Effect.WRITE:
-            ensure_default_study(
-                tx, desk.now
-            )  # Its lock makes researchers take turns. Participants do not wait.
+            ensure_default_study(tx, desk.now)  # Its lock makes researchers take turns, and no participant.
         reply = self.function(tx, desk, request)
+        if self.effect is Effect.WRITE:
+            # A study that is being created is named by the request, and any other by the path.
+            study = named_study(tx, desk, desk.study_id or getattr(request, "id", None))
+            record_audit(tx, study.workspace_id, f"study.{self.name}", study.id, desk.now, desk.author)
         return reply if isinstance(reply, bytes) else to_json(reply)
 
     def perform_blocking(self, desk: Desk, request: Fields) -> bytes:

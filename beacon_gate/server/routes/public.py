@@ -68,7 +68,7 @@ async def discover(node: Node, request: Request, _: NoFields) -> Discovery:
 
 @unsigned("GET", "/api/health", access=Access.PROBE)
 async def check_health(node: Node, _: Request, query: HealthQuery) -> Health:
-    """See that the Gate is serving or, with readiness=1, that it can also write to its store."""
+    """See that the Gate is serving or, with readiness=1, that its store and its worker are too."""
     if query.readiness:
         await node.readiness.check()
     return {"status": "ok"}

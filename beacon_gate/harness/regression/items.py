@@ -1,0 +1,125 @@
+"""What a case is made of: an input, and the evaluator of the agent's reply to it."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Annotated, Any, Self
+
+import re2
+from pydantic import AfterValidator, Field, JsonValue, StringConstraints, model_validator
+
+from beacon_gate.harness.engine.record import Keyword, Record
+from beacon_gate.protocol.canonical import jcs, jcs_digest
+from beacon_gate.protocol.control import EvaluatorType
+from beacon_gate.protocol.doubles import as_javascript
+from beacon_gate.protocol.strict_json import JsonObject, parse_saved
+
+MOST_CASES = 5000
+ITEM_BYTES = 64 * 1024
+PATTERN_LENGTH = 1000
+
+
+def _one_line(text: str) -> str:
+    if any(letter < " " for letter in text):
+        raise ValueError("It has a line break or another control character")
+    return text
+
+
+Name = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200), AfterValidator(_one_line)
+]
+
+
+class Evaluator(Record):
+    """`value` is the text, the RE2 pattern, the JSON, or the criterion for the judge."""
+
+    type: Annotated[EvaluatorType, Keyword]
+    value: JsonValue
+    negate: bool = Field(default=False, description="Pass if the reply does not match. Not for the judge")
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        if self.type != "exact_json" and not (isinstance(self.value, str) and self.value.strip()):
+            raise ValueError(f"The value of {self.type} must be text that is not empty")
+        if self.type == "regex":
+            _compiled(str(self.value))
+        if self.type == "judge" and self.negate:
+            raise ValueError("negate is not for the judge. Word the criterion as what must hold")
+        return self
+
+    def accepts(self, reply: str) -> bool:
+        """For every type but the judge."""
+        if self.type == "exact_json":
+            return _is_json(reply, self.value) != self.negate
+        sought = str(self.value)
+        return (
+            bool(_compiled(sought).search(reply) if self.type == "regex" else sought in reply) != self.negate
+        )
+
+
+class Item(Record):
+    """`id` names it from one result to the next. Without one, its content does."""
+
+    id: Name | None = None
+    input: JsonValue
+    evaluator: Evaluator
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        if self.input is None or not self.user_turn.strip():
+            raise ValueError("Its input is empty")
+        if len(jcs(self.canonical)) > ITEM_BYTES:
+            raise ValueError(f"It is larger than {ITEM_BYTES:,} bytes")
+        return self
+
+    @property
+    def canonical(self) -> JsonObject:
+        members: JsonObject = as_javascript(self.model_dump(exclude_defaults=True))
+        return members
+
+    @property
+    def name(self) -> str:
+        return self.id or f"item-{jcs_digest(self.canonical)[:12]}"
+
+    @property
+    def user_turn(self) -> str:
+        said = self.input.get("message") if isinstance(self.input, dict) else self.input
+        return (
+            said
+            if isinstance(said, str)
+            else json.dumps(self.input, ensure_ascii=False, separators=(",", ":"))
+        )
+
+
+def distinct(items: tuple[Item, ...]) -> tuple[Item, ...]:
+    for name, count in Counter(each.name for each in items).most_common(1):
+        if count > 1:
+            places = ", ".join(str(place) for place, each in enumerate(items, 1) if each.name == name)
+            raise ValueError(f"Items {places} have the same id, or are the same. Give each an id of its own")
+    return items
+
+
+def canonical_items(items: Iterable[Item]) -> bytes:
+    return jcs([each.canonical for each in items])
+
+
+def _compiled(pattern: str) -> Any:
+    """RE2 takes time in proportion to the text, whatever the pattern."""
+    if len(pattern) > PATTERN_LENGTH:
+        raise ValueError(f"A pattern has at most {PATTERN_LENGTH:,} characters")
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error:
+        raise ValueError(
+            "The value is not a pattern in RE2's syntax, which has no look-around or back-reference. "
+            'For "must not match", set negate'
+        ) from None
+
+
+def _is_json(reply: str, expected: JsonValue) -> bool:
+    with suppress(ValueError):
+        return jcs(as_javascript(parse_saved(reply.encode()))) == jcs(as_javascript(expected))
+    return False

@@ -1,0 +1,54 @@
+"""A gate or a replay as a job. Each case's result is stored at once, and a restart goes on from there."""
+
+from contextlib import nullcontext
+
+from beacon_gate.harness.engine.asking import Model
+from beacon_gate.harness.engine.target import Limits
+from beacon_gate.harness.regression.items import Item
+from beacon_gate.harness.regression.replay import Case, needs_judge, replay_cases
+from beacon_gate.harness.regression.report import Heading, sealed_result
+from beacon_gate.harness.service import gates, jobs
+from beacon_gate.harness.service.agents import registration_of
+from beacon_gate.harness.service.endpoints import service_policy
+from beacon_gate.harness.service.shift import Shift
+from beacon_gate.harness.service.workspace import Workspace
+from beacon_gate.protocol.regression_report import CaseResult
+
+
+async def perform_gate(shift: Shift) -> None:
+    job_id, workshop = shift.lease.job_id, shift.workshop
+
+    def load(ws: Workspace) -> tuple[list[Case], set[str]]:
+        rows = jobs.read_state(ws, job_id)["cases"]
+        targets = {
+            each: registration_of(ws, each).target for each in {agent_id for _, _, agent_id, _ in rows}
+        }
+        cases = [
+            Case(case_id, name, Item.model_validate_json(item), targets[agent_id], agent_id)
+            for case_id, name, agent_id, item in rows
+        ]
+        return cases, set(jobs.read_parts(ws.tx, job_id))
+
+    async def save(result: CaseResult) -> None:
+        await shift.transact(lambda ws: jobs.add_part(ws.tx, job_id, result["caseId"], result))
+
+    cases, finished = await shift.transact(load)
+    family = next((case.target.family for case in cases if case.target), "unknown")
+    async with shift.providers(family) if needs_judge(cases) else nullcontext() as providers:
+        judge = Model(providers.judge) if providers else None
+        due = [case for case in cases if case.id not in finished]
+        await replay_cases(due, judge, service_policy(workshop.settings), Limits(), save)
+
+    def seal(ws: Workspace) -> None:
+        gate, results = gates.gate_of_job(ws, job_id), jobs.read_parts(ws.tx, job_id)
+        baseline_id = gate["baselineGateRunId"]
+        report = sealed_result(
+            Heading(gate["id"], gate["branch"], gate["version"], judge.provider.model if judge else None),
+            [results[case.id] for case in cases],
+            gates.read_gate(ws, baseline_id)["report"] if baseline_id else None,
+            workshop.keyring.signer(ws.tx),
+            ws.now,
+        )
+        gates.complete_gate(ws, job_id, report)
+
+    await shift.transact(seal)

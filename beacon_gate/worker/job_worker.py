@@ -1,0 +1,99 @@
+"""A process that runs the harness's jobs: `beacon-gate worker`, and a SQLite server's own child."""
+
+import logging
+import logging.config
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+from contextlib import closing, suppress
+from functools import partial
+
+from beacon_gate.errors import BeaconGateError
+from beacon_gate.files import make_private_folder
+from beacon_gate.harness.service import workers
+from beacon_gate.harness.service.jobs import due_deliveries
+from beacon_gate.harness.service.models import chosen_models
+from beacon_gate.harness.service.performing import perform_delivery
+from beacon_gate.harness.service.shift import Workshop
+from beacon_gate.ledger.keyring import Keyring, ensure_signing_key
+from beacon_gate.logs import logging_config
+from beacon_gate.ops.gate import open_store, secrets_key, system_clock
+from beacon_gate.settings import Settings
+from beacon_gate.worker import jobkeeper
+from beacon_gate.worker.queues import Queues, running_queues
+
+IDLE_LIFE = 300
+"""Seconds after its last job at which a server's own worker ends."""
+
+_LOOK_INTERVAL = 0.2
+_PAUSE_AFTER_FAILURE = 2
+
+_log = logging.getLogger("beacon_gate.worker")
+
+
+class NameTaken(BeaconGateError):
+    """Another process on this machine is the worker of this name."""
+
+
+def work(settings: Settings, name: str, stop: threading.Event, idle_life: float = float("inf")) -> None:
+    """Until `stop`, SIGTERM or SIGINT. Its unfinished jobs then go back to the queue."""
+    logging.config.dictConfig(logging_config())
+    chosen_models(settings)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    make_private_folder(settings.data_dir)
+    with jobkeeper.name_taken(settings.data_dir, name) as is_mine:
+        if not is_mine:
+            raise NameTaken(f"A worker named {name} is running here. Give this one another --name.")
+        with closing(open_store(settings, create=True)) as store:
+            secrets = secrets_key(settings, store)
+            store.write_blocking(lambda tx: ensure_signing_key(tx, secrets, system_clock()))
+            workshop = Workshop(name, settings, store, secrets, Keyring(secrets), system_clock)
+            with running_queues(workshop, partial(perform_delivery, workshop, stop)) as queues:
+                _log.info("The worker %s is ready.", name)
+                _keep_up(workshop, queues, stop, idle_life)
+            store.write_blocking(lambda tx: workers.sign_off(tx, name))
+    _log.info("The worker %s has stopped.", name)
+
+
+def _keep_up(workshop: Workshop, queues: Queues, stop: threading.Event, idle_life: float) -> None:
+    store, due_before = workshop.store, None
+    next_beat = last_busy = time.monotonic()
+    while not stop.is_set() and time.monotonic() < last_busy + idle_life:
+        try:
+            due, now = store.read_blocking(due_deliveries), time.monotonic()
+            if due != due_before or now >= next_beat:
+                queues.reconcile()
+            if now >= next_beat:
+                store.write_blocking(lambda tx: workers.beat(tx, workshop.name, workshop.clock()))
+                next_beat = now + workers.HEARTBEAT
+            due_before, last_busy = due, now if due else last_busy
+        except Exception as error:
+            _log.warning("The worker will try again: %s", str(error).partition("\n")[0])
+            stop.wait(_PAUSE_AFTER_FAILURE)
+        stop.wait(_LOOK_INTERVAL)
+    stop.set()
+
+
+def _work_for_server() -> None:
+    os.nice(10)
+    settings, stop = pickle.load(sys.stdin.buffer), threading.Event()
+
+    def stop_with_server() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        stop.set()
+
+    threading.Thread(target=stop_with_server, daemon=True).start()
+    try:
+        with suppress(NameTaken):
+            work(settings, jobkeeper.NAME, stop, IDLE_LIFE)
+    except BeaconGateError as error:
+        _log.error("The worker could not go on. %s", error)
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    _work_for_server()

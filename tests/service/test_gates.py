@@ -1,0 +1,172 @@
+import hashlib
+import json
+import threading
+
+import pytest
+import rfc8785
+
+from beacon_gate.verify import VerificationError
+from beacon_gate.verify.regression import verify_gate
+from tests.support.endpoints import Raw, chat
+from tests.support.processes import eventually
+from tests.support.service import event, refused
+
+GATES, DATASETS = "/api/v1/gates", "/api/v1/datasets"
+
+
+def item(said, kind, value, **more):
+    return {"input": said, "evaluator": {"type": kind, "value": value, **more}}
+
+
+def verdicts(gate):
+    return {each["name"]: (each["verdict"], each["regression"]) for each in gate["report"]["cases"]}
+
+
+def test_a_gate_answers_as_its_database_does_and_its_sealed_result_quotes_nobody(owner, echo):
+    agent = owner.agent(echo.url)
+    owner.delete_case(owner.case(agent, "It would fail", "never"))
+    owner.create_case(agent, item({"message": "a private question"}, "contains", "said a private"))
+
+    response = owner.send("POST", GATES, {"version": "abc"})
+    reply = response.json()
+    assert (response.status_code, reply["passed"]) == (
+        (202, False) if owner.service.is_shared else (201, True)
+    )
+    gate = owner.wait_for_gate(reply["gateRunId"])
+    assert (gate["jobId"], gate["passed"], gate["counts"]["total"]) == (reply["jobId"], True, 1)
+    assert "private" not in json.dumps([gate, owner.list_gates(), owner.list_cases()])
+
+    report, trust = gate["report"], owner.service.trust()
+    assert verify_gate(report, trust).report["version"] == "abc"
+    for change in ({"version": "def"}, {"cases": []}, {"extra": 1}):
+        with pytest.raises(VerificationError):
+            verify_gate(report | change, trust)
+
+
+def test_a_regression_is_against_the_branchs_last_gate_or_else_mains_or_a_pinned_one(owner, serving):
+    replies = {"a": "yes", "b": "yes", "c": "no"}
+    agent = owner.agent(serving(lambda request: replies[request.last["content"]]).url)
+    cases = [owner.case(agent, name, "yes") for name in replies]
+    main = owner.gate()
+    assert (main["outcome"], main["baselineGateRunId"], main["counts"]["regressions"]) == ("failed", None, 0)
+
+    replies.update(a="no", b=Raw("a private page", 500))
+    first = owner.gate(branch="feature")
+    assert first["baselineGateRunId"] == main["id"]
+    assert verdicts(first) == {"a": ("fail", True), "b": ("error", True), "c": ("fail", False)}
+    assert "private" not in json.dumps(first)
+
+    second, pinned = (
+        owner.gate(branch="feature"),
+        owner.gate(branch="feature", baseline_gate_run_id=main["id"]),
+    )
+    assert (second["baselineGateRunId"], second["counts"]["regressions"]) == (first["id"], 0)
+    assert pinned["counts"]["regressions"] == 2
+    assert owner.gate(branch="another")["baselineGateRunId"] == main["id"]
+    fewer = owner.gate(case_ids=cases[1:2])
+    assert (fewer["baselineGateRunId"], fewer["outcome"], fewer["passed"]) == (None, "error", False)
+
+
+def test_a_gate_with_no_cases_is_refused(owner):
+    refused(owner.send("POST", GATES, {}), 422, "caseIds")
+    owner.case(owner.register_agent("Lamp")["id"], "a", "a")
+    refused(owner.send("POST", GATES, {"caseIds": []}), 422, "caseIds")
+    refused(owner.send("POST", GATES, {"caseIds": ["case_unknown"]}), 404, "caseIds")
+    assert owner.list_gates()["gates"] == []
+
+
+def test_a_failed_assertion_is_promoted_and_replayed(owner, echo):
+    agent = owner.register_agent("Lamp")["id"]
+    held = {"name": "Repeats", "passed": False, "evaluator": {"type": "regex", "value": r"(?i)SAID \w+ is"}}
+    owner.ingest_traces(
+        [
+            event(agent, "1", input={"message": "Hello"}),
+            event(agent, "2", input={"message": "Where is it?", "locale": "en"}),
+            event(agent, "3", kind="tool", input={"number": 7}),
+            event(agent, "4", kind="assertion", assertion=held),
+            event(agent, "5", kind="assertion", name="Is polite"),
+        ]
+    )
+    promoted = [owner.send("POST", "/api/v1/cases/from-trace", {"traceId": "t1"}) for _ in range(2)]
+    assert [each.status_code for each in promoted] == [201, 200]
+    case = promoted[0].json()["id"]
+
+    def replay(case_id):
+        reply = owner.send("POST", f"/api/v1/cases/{case_id}/replay").json()
+        return reply["verdict"], reply["reason"]
+
+    assert replay(case) == ("error", "The agent has no endpoint.")
+    owner.update_agent(agent, endpoint_url=echo.url)
+    assert replay(case) == ("pass", "The reply matches the pattern.")
+    assert [each.last["content"] for each in echo.requests] == ["Where is it?"]
+    assert (owner.get_case(case)["lastVerdict"], owner.list_gates()["gates"]) == ("pass", [])
+    verdict, reason = replay(owner.promote_trace("t1", event_id="5")["id"])
+    assert (verdict, "no model" in reason) == ("error", True)
+
+
+def test_a_suite_runs_each_evaluator_and_the_tool_loop(owner, serving):
+    def answer(request):
+        said = request.body["messages"][0]["content"]
+        if said == "loop" or (said == "look" and request.last["role"] == "user"):
+            return chat(calls=[("stock", "{}")])
+        return "a" * 50_000 + "!" if said == "long" else request.last["content"]
+
+    items = {
+        "json": (item({"cart": [{"qty": 2}]}, "exact_json", {"cart": [{"qty": 2.0}]}), "pass"),
+        "true is not 1": (item({"ok": True}, "exact_json", {"ok": 1}), "fail"),
+        "not json": (item("no", "exact_json", "no"), "fail"),
+        "case": (item("Yes", "contains", "yes"), "fail"),
+        "negated": (item("No", "contains", "refund", negate=True), "pass"),
+        "backtracking": (item("long", "regex", "^(a+)+$"), "fail"),
+        "tool": (item("look", "contains", "Seven left"), "pass"),
+        "loop": (item("loop", "contains", "x", negate=True), "fail"),
+    }
+    agent = owner.agent(serving(answer).url, tools=[{"name": "stock", "result": "Seven left"}])
+    dataset = owner.create_dataset("shop", "1", [{"id": name, **each} for name, (each, _) in items.items()])
+    suite = owner.create_suite(dataset["id"])
+    assert owner.create_suite(dataset["id"]) == suite
+
+    refused(owner.send("POST", GATES, {"suiteId": suite["id"]}), 422, "agentId")
+    gate = owner.gate(suite_id=suite["id"], agent_id=agent)
+    assert verdicts(gate) == {name: (verdict, False) for name, (_, verdict) in items.items()}
+    chosen = owner.gate(suite_id=suite["id"], case_ids=[owner.case(agent, "own", "own")])
+    assert (verdicts(chosen), chosen["suiteId"]) == ({"own": ("pass", False)}, None)
+
+
+def test_a_version_of_a_dataset_never_changes(owner):
+    items = [item({"qty": 2.5, "sku": "é"}, "exact_json", {"ok": True}), item("b", "contains", "b")]
+    dataset = {"name": "checkout", "version": "1", "items": items}
+    first = owner.send("POST", DATASETS, dataset)
+    assert (first.status_code, first.json()["checksum"]) == (
+        201,
+        hashlib.sha256(rfc8785.dumps(items)).hexdigest(),
+    )
+
+    respelt = [item({"sku": "é", "qty": 2.50}, "exact_json", {"ok": True}, negate=False), items[1]]
+    again = owner.send("POST", DATASETS, dataset | {"items": respelt})
+    assert (again.status_code, again.json()) == (200, first.json())
+    refused(owner.send("POST", DATASETS, dataset | {"items": items[::-1]}), 409, "version")
+    for wrong, field in (
+        ([], "items"),
+        (items * 2, "items"),
+        ([items[0], item("a", "regex", "(?=a)")], "items.1.evaluator"),
+        ([item("a", "similar", "a")], "items.0.evaluator.type"),
+        ([item(" ", "contains", "a")], "items.0"),
+    ):
+        refused(owner.send("POST", DATASETS, dataset | {"version": "2", "items": wrong}), 422, field)
+    assert owner.list_datasets()["datasets"] == [first.json()]
+
+
+def test_five_gates_run_at_once(owner, serving):
+    released = threading.Event()
+    slow = serving(lambda _: released.wait(60) and "yes")
+    owner.case(owner.agent(slow.url), "a", "yes")
+    gates = [owner.run_gate()["id"] for _ in range(7)]
+    eventually(lambda: len(slow.requests) >= 5)
+    assert owner.get_metrics()["gates"] == {"running": 5, "queued": 2}
+
+    waiting = next(each for each in owner.list_gates()["gates"] if each["status"] == "queued")
+    assert owner.cancel_gate(waiting["id"])["outcome"] == "error"
+    released.set()
+    assert sorted(owner.wait_for_gate(each)["passed"] for each in gates) == [False] + [True] * 6
+    assert len(slow.requests) == 6
