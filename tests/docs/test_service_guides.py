@@ -1,0 +1,88 @@
+"""What docs/service.md and docs/gates.md show is run, and what they list is all there is."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from openapi_spec_validator import validate
+
+from beacon_gate.server.control import CONTROL_ROUTES
+from beacon_gate.server.control.tools import TOOLS
+from beacon_gate.server.routing import Access
+from tests.support.endpoints import endpoint
+from tests.support.processes import shell
+from tests.support.programs import ROOT, program
+from tests.support.service import PROMPT, Service
+
+SERVICE, GATES = ((ROOT / "docs" / name).read_text() for name in ("service.md", "gates.md"))
+EXAMPLES = ROOT / "docs/examples/service"
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def service(settings_for):
+    with Service(settings_for("sqlite")) as running:
+        yield running
+
+
+@pytest.fixture
+def agent():
+    with endpoint(lambda request: '{"ok":true}' if "cart" in request.last["content"] else "Hello") as served:
+        yield served
+
+
+def test_the_commands_of_both_guides(service, agent, tmp_path):
+    config = {"endpointUrl": agent.url, "systemPromptFile": "prompt.txt"}
+    (tmp_path / "beacon-gate.config.json").write_text(json.dumps(config))
+    (tmp_path / "prompt.txt").write_text(PROMPT)
+    (tmp_path / "cases.csv").write_text(blocks(GATES, "csv")[0])
+    script = blocks(SERVICE, "sh")[0].replace("http://127.0.0.1:8000", service.url) + "".join(
+        blocks(GATES, "sh")
+    )
+    assert shell(script, service.settings, tmp_path).count("PASSED: 3 of 3") == 2
+
+
+def test_the_python_example(service, agent, capsys):
+    given = {
+        "url": service.url,
+        "api_key": service.workspace().api_key,
+        "endpoint": agent.url,
+        "prompt": PROMPT,
+    }
+    exec(blocks(SERVICE, "python")[0], given)
+    assert capsys.readouterr().out.startswith("passed 1")
+
+
+def test_the_node_example(service):
+    env = {**os.environ, **service.workspace().env}
+    done = subprocess.run(
+        [program("node"), EXAMPLES / "report.mjs"], env=env, capture_output=True, check=True
+    )
+    assert json.loads(done.stdout)["accepted"] == 1
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed.")
+def test_the_workflows_pass_actionlint():
+    done = subprocess.run(["actionlint", *EXAMPLES.glob("*.yml")], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_the_guide_and_openapi_have_every_route_with_its_role(service):
+    rows = re.findall(r"^\| (`[A-Z]+ /api.*?) \| (\w+) \|", SERVICE, re.MULTILINE)
+    listed = {request: role for requests, role in rows for request in re.findall("`(.*?)`", requests)}
+    roles = {
+        f"{each.method} {each.path}": each.role if each.access is Access.API_KEY else "none"
+        for each in CONTROL_ROUTES
+    }
+    assert listed == roles
+    assert all(f"`{name}`" in SERVICE for name in TOOLS)
+
+    validate(document := service.http.get("/openapi.json").json())
+    assert all(each.method.lower() in document["paths"][each.path] for each in CONTROL_ROUTES)
+    assert "traceId" in document["components"]["schemas"]["TraceEvent"]["required"]
