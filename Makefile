@@ -8,7 +8,7 @@ COMPILE := $(BIN)/python -m compileall -qq -j 0 -x /tests/ beacon_gate .venv/lib
 CODEX_SDK := --no-deps 'openai-codex>=0.167,<0.168'
 NPM := $(shell command -v npm)
 
-.PHONY: demo test lint bench bench-results bench-range bench-harness bench-detection wheel-check docs constraints
+.PHONY: demo test lint bench bench-results bench-range bench-harness bench-service bench-detection wheel-check docs constraints
 
 demo: .venv/.runtime
 	@$(BIN)/beacon-gate demo
@@ -23,7 +23,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-bench: bench-results bench-range bench-harness tests/benchmarks/node/node_modules
+bench: bench-results bench-range bench-harness bench-service tests/benchmarks/node/node_modules
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 bench-results: .venv/.dev
@@ -34,6 +34,9 @@ bench-range: .venv/.dev
 
 bench-harness: .venv/.dev
 	$(BIN)/python -m tests.benchmarks.harness
+
+bench-service: .venv/.dev
+	$(BIN)/python -m tests.benchmarks.service
 
 bench-detection: .venv/.dev
 	$(BIN)/python -m tests.benchmarks.detection $(ARGS)
