@@ -5,6 +5,7 @@ import pytest
 
 from beacon_gate.protocol.keys import PublicKey
 from beacon_gate.protocol.refusals import Code
+from beacon_gate.server.control import CONTROL_ROUTES
 from beacon_gate.server.routes import API_ROUTES
 from tests.support.wire import NEW_RUN, RUNS, STATUSES, ok, outcome
 
@@ -83,7 +84,7 @@ def test_openapi_is_valid_and_describes_real_replies(gate, actor):
 
     document = ok(gate.http.get("/openapi.json"))
     validate(document)
-    assert sum(map(len, document["paths"].values())) == len(API_ROUTES)
+    assert sum(map(len, document["paths"].values())) == len(API_ROUTES) + len(CONTROL_ROUTES)
 
     def conforms(value, described):
         [content] = described["content"].values()

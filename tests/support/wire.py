@@ -78,6 +78,7 @@ STATUSES = {
         422: "invalid_request idempotency_key_reused",
         429: "rate_limited",
         500: "internal_error",
+        502: "provider_failed",
         503: "unavailable",
     }.items()
     for code in codes.split()
