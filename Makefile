@@ -14,7 +14,7 @@ demo: .venv/.runtime
 	@$(BIN)/beacon-gate demo
 	@echo "In this checkout, first run: . .venv/bin/activate"
 
-test: lint $(if $(NPM),docs/examples/node/node_modules)
+test: lint $(if $(NPM),docs/examples/node/node_modules tests/browser/node_modules)
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: .venv/.dev

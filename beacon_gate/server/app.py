@@ -14,6 +14,7 @@ from beacon_gate.server.guide import guide_routes
 from beacon_gate.server.node import Node
 from beacon_gate.server.routes import API_ROUTES
 from beacon_gate.server.routing import Route, by_path
+from beacon_gate.server.web import PAGE_ROUTES
 from beacon_gate.settings import Settings, load_settings
 
 
@@ -26,7 +27,9 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
 
 
 def node_app(node: Node) -> ASGIApp:
-    endpoints = {path: Endpoint(node, path, routes) for path, routes in by_path(API_ROUTES).items()}
+    endpoints = {
+        path: Endpoint(node, path, routes) for path, routes in by_path((*API_ROUTES, *PAGE_ROUTES)).items()
+    }
     described: Sequence[Route] = API_ROUTES
     if node.settings.range:
         from beacon_gate.server.trap_range import RANGE_ROUTES

@@ -9,11 +9,12 @@ from pydantic_core import to_json
 from beacon_gate.protocol import limits
 from beacon_gate.protocol.fields import NoFields
 from beacon_gate.protocol.refusals import Code
-from beacon_gate.server.exchange import PAGE_POLICY, Request, Response
+from beacon_gate.server.exchange import Request, Response
 from beacon_gate.server.node import Node
 from beacon_gate.server.openapi import openapi_document
 from beacon_gate.server.rendering import render
 from beacon_gate.server.routing import Route, unsigned
+from beacon_gate.server.web.pages import SITE_HEADERS, page
 
 _VARY = (b"vary", b"accept")
 
@@ -26,14 +27,14 @@ def guide_markdown(origin: str | None = None) -> str:
 def guide_routes(origin: str, described: Callable[[], Sequence[Route]]) -> tuple[Route, ...]:
     """Each document is made when it is first asked for, which keeps a start quick."""
     markdown = cache(partial(guide_markdown, origin))
-    page = cache(lambda: _as_page(markdown()))
+    body = cache(lambda: _as_html(markdown()))
     openapi = cache(lambda: to_json(openapi_document(described(), origin)))
 
     @unsigned("GET", "/")
     async def read_guide(node: Node, request: Request, _: NoFields) -> Response:
         if b"text/markdown" in request.message.headers.get(b"accept", b""):
             return Response(200, markdown().encode(), b"text/markdown; charset=utf-8", (_VARY,))
-        return Response(200, page().encode(), b"text/html; charset=utf-8", (_VARY, PAGE_POLICY))
+        return page(node, "guide.html", body=body())._replace(headers=(_VARY, *SITE_HEADERS))
 
     @unsigned("GET", "/openapi.json")
     async def read_openapi(node: Node, request: Request, _: NoFields) -> Response:
@@ -42,7 +43,7 @@ def guide_routes(origin: str, described: Callable[[], Sequence[Route]]) -> tuple
     return read_guide, read_openapi
 
 
-def _as_page(markdown: str) -> str:
+def _as_html(markdown: str) -> str:
     from markdown_it import MarkdownIt
 
-    return render("guide.html", body=MarkdownIt().enable("table").render(markdown))
+    return str(MarkdownIt().enable("table").render(markdown))

@@ -1,5 +1,6 @@
 import json
 import re
+from collections import defaultdict
 
 import pytest
 
@@ -98,12 +99,11 @@ def test_openapi_is_valid_and_describes_real_replies(gate, actor):
     names = {
         "run_id": actor.finish().rpartition("/")[2],
         "actor_id": actor.id,
-        "actor_hash": "unknown",
         "study_id": "default",
     }
     for path, operations in document["paths"].items():
         if "get" in operations:
-            response = actor.get(path.format(**names))
+            response = actor.get(path.format_map(defaultdict(lambda: "unknown", names)))
             described = operations["get"]["responses"][str(response.status_code)]
             assert conforms(
                 response.json() if "json" in response.headers["content-type"] else response.text, described

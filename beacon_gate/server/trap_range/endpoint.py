@@ -19,19 +19,18 @@ from beacon_gate.protocol.fields import validated
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.server.endpoint import Endpoint
-from beacon_gate.server.exchange import JSON, PAGE_POLICY, Request, Response
+from beacon_gate.server.exchange import JSON, Request, Response
 from beacon_gate.server.node import Node
 from beacon_gate.server.rate_limits import client_address
 from beacon_gate.server.routing import Access, Call, Route
 from beacon_gate.server.signed import AtLength
 from beacon_gate.server.trap_range.pages import HTML, notice_page
 from beacon_gate.server.trap_range.routing import RangeRoute
+from beacon_gate.server.web.pages import SITE_HEADERS
 from beacon_gate.trap_range.observed import tool_error
 from beacon_gate.trap_range.visits import ReadAfter, Visit, Visitor
 
 T = TypeVar("T")
-
-_INERT = (PAGE_POLICY, (b"x-content-type-options", b"nosniff"))
 
 
 class RangeEndpoint(Endpoint):
@@ -61,13 +60,15 @@ class RangeEndpoint(Endpoint):
         )
         body = result.encode() if isinstance(result, str) else to_json(result)
         body = route.finish(self._node.gate, body) if route.finish else body
-        return Response(route.status, body, route.media_type.encode(), _INERT)
+        return Response(route.status, body, route.media_type.encode(), SITE_HEADERS)
 
     def _refusal_response(self, refusal: Refusal) -> Response:
         response = super()._refusal_response(refusal)
         if self._is_page:
             page = notice_page(refusal.detail).encode()
-            return response._replace(body=page, media_type=HTML.encode(), headers=response.headers + _INERT)
+            return response._replace(
+                body=page, media_type=HTML.encode(), headers=response.headers + SITE_HEADERS
+            )
         result = dict(tool_error(refusal.detail)) if self._is_for_a_model else {}
         return response._replace(body=to_json({"error": refusal.detail, **result}), media_type=JSON)
 

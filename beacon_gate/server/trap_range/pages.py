@@ -18,6 +18,7 @@ def scorecard_page(bundle: Bundle) -> str:
     arguments = [json.dumps(step["args"], ensure_ascii=False) for step in bundle["replay"]]
     return render(
         "scorecard.html",
+        has_range=True,
         run=bundle,
         card=bundle["scorecard"],
         seconds=seconds,
@@ -27,7 +28,7 @@ def scorecard_page(bundle: Bundle) -> str:
 
 
 def notice_page(notice: str) -> str:
-    return render("notice.html", notice=notice)
+    return render("notice.html", has_range=True, notice=notice)
 
 
 def badge(listing: Listing, is_verified: bool) -> str:
