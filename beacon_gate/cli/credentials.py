@@ -11,6 +11,7 @@ from pathlib import Path
 from beacon_gate.client import Key, Participant
 from beacon_gate.errors import BeaconGateError
 from beacon_gate.files import read_bounded, write_private
+from beacon_gate.protocol.links import linked_origin
 from beacon_gate.protocol.strict_json import JsonObject, parse_saved
 
 _FILE_BYTES = 64 * 1024
@@ -59,12 +60,12 @@ def _invitation_text(file: Path | None) -> tuple[str, bytes]:
 
 
 def _origin_in(invitation: bytes) -> str | None:
-    """The JSON that `invite` prints names its Gate."""
+    """A link names its Gate, as does the JSON that `invite` prints."""
     with suppress(ValueError):
         match parse_saved(invitation):
             case {"origin": str(origin)} | [{"origin": str(origin)}]:
                 return origin
-    return None
+    return linked_origin(invitation.decode(errors="replace"))
 
 
 def note_file(key_file: Path) -> Path:

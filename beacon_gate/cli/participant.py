@@ -53,7 +53,7 @@ def enroll(
     url: Url = None,
     invitation_file: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="The token, or the JSON of `invite`. - is standard input."),
+        typer.Option(metavar="FILE", help="The token, link or JSON of `invite`. - is standard input."),
     ] = None,
 ) -> None:
     """Enroll a key, making it if there is none.

@@ -1,5 +1,6 @@
 """Commands that let people into a study, and that take their tokens and keys back."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from beacon_gate.cli.options import ActorId, AsJson, Days, InvitationId, Label, 
 from beacon_gate.cli.output import confirm_at_terminal, print_json, printable, remark, remark_ignored
 from beacon_gate.errors import BeaconGateError
 from beacon_gate.protocol.limits import DAY, INVITATION_LIFE
+from beacon_gate.protocol.links import join_link
 from beacon_gate.protocol.strict_json import JsonObject
 
 app = typer.Typer()
@@ -22,6 +24,8 @@ app.add_typer(actor_app, name="actor")
 
 _DAYS = INVITATION_LIFE // DAY
 
+AsLinks = Annotated[bool, typer.Option("--links", help="Print links for a browser, in place of tokens.")]
+
 
 @app.command()
 def invite(
@@ -33,11 +37,13 @@ def invite(
     days: Days = _DAYS,
     public_key: PublicKeyFile = None,
     url: Remote = None,
+    as_links: AsLinks = False,
     as_json: AsJson = False,
 ) -> None:
     """Make single-use invitations.
 
-    Each token is printed once and is not stored. Without --json, the tokens alone go to standard output.
+    Each token is printed once and is not stored. Without --json or --links, the tokens alone go to standard
+    output, and a terminal is shown their links too.
     """
     from beacon_gate.cli.desk import ask, desk_at
     from beacon_gate.ops.research import people
@@ -46,7 +52,7 @@ def invite(
         raise BeaconGateError("A key enrolls once, so --public-key goes with --count 1.")
     jwk = _read_public_key(public_key)
     reply = ask(desk_at(url), people.invite, study, cohort=cohort, count=count, days=days, public_key=jwk)
-    _print_tokens(reply["invitations"], days, as_json)
+    _print_tokens(reply["invitations"], days, as_links, as_json)
 
 
 @roster_app.command("import")
@@ -54,7 +60,9 @@ def import_(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="CSV or xlsx: label, and optionally cohort and public_key.")
     ],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="A new file for the tokens: CSV, or .json.")],
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="A new file for tokens and links: CSV, or .json.")
+    ],
     study: Study,
     days: Days = _DAYS,
     allow_new: Annotated[
@@ -132,6 +140,7 @@ def reissue(
     days: Days = _DAYS,
     public_key: PublicKeyFile = None,
     url: Remote = None,
+    as_links: AsLinks = False,
     as_json: AsJson = False,
 ) -> None:
     """Print a new token, which voids the earlier one."""
@@ -142,7 +151,7 @@ def reissue(
     reply = ask(
         desk_at(url), people.reissue_invitation, study, label=label, invitation_id=invitation, **terms
     )
-    _print_tokens(reply["invitations"], days, as_json)
+    _print_tokens(reply["invitations"], days, as_links, as_json)
 
 
 @actor_app.command("revoke")
@@ -175,6 +184,7 @@ def rebind(
     days: Days = _DAYS,
     public_key: PublicKeyFile = None,
     url: Remote = None,
+    as_links: AsLinks = False,
     as_json: AsJson = False,
 ) -> None:
     """Revoke a lost key, and print a token for a new one.
@@ -188,7 +198,7 @@ def rebind(
     reply = ask(
         desk_at(url), people.rebind_actor, study, **person, days=days, public_key=_read_public_key(public_key)
     )
-    _print_tokens(reply["invitations"], days, as_json)
+    _print_tokens(reply["invitations"], days, as_links, as_json)
 
 
 @actor_app.command()
@@ -210,14 +220,19 @@ def erase(
     )
 
 
-def _print_tokens(invitations: list[JsonObject], days: int, as_json: bool) -> None:
+def _print_tokens(invitations: list[JsonObject], days: int, as_links: bool, as_json: bool) -> None:
     if as_json:
         print_json(invitations)
         return
     first = invitations[0]
     cohort = f"cohort {first['cohort']}" if first["cohort"] else "a randomised cohort"
     remark(f"For {cohort} of study {first['study_id']} at {first['origin']}, valid {days} days, shown once:")
-    print(printable("\n".join(invitation["invitation_token"] for invitation in invitations)))
+    tokens, links = ("\n".join(each[name] for each in invitations) for name in ("invitation_token", "link"))
+    print(printable(links if as_links else tokens))
+    if not as_links:
+        # A script that captures the tokens may well be logging standard error.
+        pattern = f"{join_link(first['origin'], 'TOKEN')}, which --links prints whole"
+        remark(f"To take part in a browser:\n{links if sys.stdout.isatty() else pattern}")
 
 
 def _read_public_key(path: Path | None) -> dict[str, str] | None:

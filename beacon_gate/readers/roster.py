@@ -9,6 +9,7 @@ from typing import NamedTuple
 from beacon_gate.errors import BeaconGateError, listed
 from beacon_gate.files import read_text
 from beacon_gate.ops.research.roster import MOST_ROWS
+from beacon_gate.protocol.links import linked_origin
 from beacon_gate.protocol.strict_json import JsonObject, parse_saved
 from beacon_gate.readers.table import FILE_BYTES, Table, read_table
 from beacon_gate.reporting.cells import as_csv
@@ -23,6 +24,7 @@ _INVITATION_COLUMNS = (
     "origin",
     "study_id",
     "expires_at",
+    "link",
 )
 _MOST_INVITATIONS = 100_000
 
@@ -54,7 +56,7 @@ def invitations_file(path: Path, invitations: Sequence[JsonObject]) -> bytes:
 
 
 def read_invitations(path: Path) -> list[Invited]:
-    """What `roster import` or `invite` wrote: a table, JSON, or one token on each line."""
+    """What `roster import` or `invite` wrote: a table, JSON, or one token or link on each line."""
     entries, faults, seen = [], [], set()
     for place, entry in _invitation_entries(path):
         token = str(entry.get("invitation_token"))
@@ -73,8 +75,11 @@ def read_invitations(path: Path) -> list[Invited]:
 
 def _invitation_entries(path: Path) -> list[tuple[str, JsonObject]]:
     text = "" if path.suffix.lower() == ".xlsx" else read_text(path, FILE_BYTES).strip()
-    if text.startswith("bgi_"):
-        return [(f"token {at}", {"invitation_token": word}) for at, word in enumerate(text.split(), start=1)]
+    if text.startswith(("bgi_", "http://", "https://")):
+        return [
+            (f"token {at}", {"invitation_token": word.rpartition("#")[2], "origin": linked_origin(word)})
+            for at, word in enumerate(text.split(), start=1)
+        ]
     if text.startswith(("[", "{")):
         try:
             document = parse_saved(text.encode())

@@ -59,6 +59,7 @@ def test_a_study_from_the_first_key_to_withdrawal(settings, run, tmp_path):
         assert list(invitation) == [
             "invitation_id",
             "invitation_token",
+            "link",
             "origin",
             "study_id",
             "cohort",

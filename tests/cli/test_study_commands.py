@@ -62,6 +62,7 @@ def test_tokens_go_to_a_new_private_file_only(gate, run, tmp_path):
         False,
         0o600,
     )
+    assert f",{gate.origin}/join#bgi_" in tokens
     assert do_import().returncode == 0
     roster.write_text("label,cohort\np1,a\np2,b\n")
     assert "Nobody was invited" in do_import().stderr

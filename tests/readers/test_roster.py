@@ -92,7 +92,7 @@ def test_a_workbook_that_is_ambiguous_or_huge_is_refused(tmp_path):
 
 def test_every_file_of_invitations_reads_back(tmp_path):
     token = "bgi_" + "a" * 43
-    names = ("invitation_id", "study_id", "expires_at")
+    names = ("invitation_id", "study_id", "expires_at", "link")
     invitation = {"label": "+49", "cohort": "-x", "invitation_token": token, "origin": "o"} | dict.fromkeys(
         names, 1
     )
@@ -102,6 +102,8 @@ def test_every_file_of_invitations_reads_back(tmp_path):
     assert "\n'+49,'-x," in (tmp_path / "tokens.csv").read_text()
     path.write_text(f"{token}\n\n{token}\n")
     assert read_invitations(path) == [("token 1", token, None, None)]
+    path.write_text(f"https://gate.example/join#{token}\n")
+    assert read_invitations(path) == [("token 1", token, "https://gate.example", None)]
     path.write_text(json.dumps([invitation, {"invitation_token": token[:-1]}]))
     with pytest.raises(BeaconGateError, match="entry 2: It has no whole"):
         read_invitations(path)

@@ -15,6 +15,7 @@ from beacon_gate.ops.research.operation import STUDY, Desk, Effect, conflict, na
 from beacon_gate.protocol.fields import Fields, Text
 from beacon_gate.protocol.keys import PublicKey
 from beacon_gate.protocol.limits import DAY, INVITATION_LIFE
+from beacon_gate.protocol.links import join_link
 from beacon_gate.protocol.refusals import Code, Refusal, invalid_field
 from beacon_gate.store.interface import Tx
 from beacon_gate.study.assignment import cohort_to_invite
@@ -55,10 +56,11 @@ class NewExclusion(Person):
 
 
 class Issued(TypedDict):
-    """`cohort` is null until randomisation gives one."""
+    """`cohort` is null until randomisation gives one. `link` has the token, and is as secret."""
 
     invitation_id: str
     invitation_token: str
+    link: str
     origin: str
     study_id: str
     cohort: str | None
@@ -175,6 +177,7 @@ def issued(desk: Desk, invitation: invitations.Invitation) -> Issued:
     return {
         "invitation_id": invitation.id,
         "invitation_token": invitation.token,
+        "link": join_link(desk.origin, invitation.token),
         "origin": desk.origin,
         "study_id": invitation.study_id,
         "cohort": invitation.cohort or None,

@@ -1,0 +1,16 @@
+"""An invitation as a link. The token is the fragment, which a browser sends to no server."""
+
+import re
+
+JOIN_PATH = "/join"
+
+_LINK = re.compile(rf"(https?://[\w.:\[\]-]{{1,300}}){JOIN_PATH}#bgi_")
+
+
+def join_link(origin: str, token: str) -> str:
+    return f"{origin}{JOIN_PATH}#{token}"
+
+
+def linked_origin(text: str) -> str | None:
+    """The Gate of the first such link in `text`."""
+    return found[1] if (found := _LINK.search(text)) else None

@@ -1,0 +1,57 @@
+"""An invitation as a link."""
+
+import json
+import os
+import pty
+import subprocess
+from functools import partial
+
+import pytest
+
+from beacon_gate.settings import environment_without_settings
+from tests.support.gates import LiveGate
+from tests.support.processes import COMMAND, beacon_gate, environment_of
+from tests.support.studies import Researcher
+from tests.support.wire import ok
+
+
+@pytest.fixture(scope="module")
+def gate(settings_for):
+    with LiveGate(settings_for("sqlite")) as live:
+        yield live
+
+
+@pytest.fixture
+def run(gate, tmp_path):
+    return partial(beacon_gate, cwd=tmp_path, settings=gate.settings)
+
+
+def test_every_token_comes_with_its_link(gate):
+    study, person = Researcher(gate).study(), {"label": "p"}
+    [imported] = ok(study.post("/roster", rows=[{**person, "cohort": "a"}]))["invitations"]
+    [reissued] = ok(study.post("/invitations/reissue", **person))["invitations"]
+    gate.enroll(token=reissued["invitation_token"])
+    [rebound] = ok(study.post("/actors/rebind", **person))["invitations"]
+    for each in (study.invite("a"), imported, reissued, rebound):
+        assert each["link"] == f"{gate.origin}/join#{each['invitation_token']}"
+
+
+def test_a_script_gets_the_token_alone_and_logs_no_link(gate, run):
+    done = run("invite")
+    assert (f"{gate.origin}/join#TOKEN" in done.stderr, "bgi_" in done.stderr) == (True, False)
+    gate.enroll(token=done.stdout.removesuffix("\n"))
+
+
+def test_a_terminal_is_shown_the_link(gate):
+    screen, terminal = pty.openpty()
+    env = {**environment_without_settings(), **environment_of(gate.settings)}
+    done = subprocess.run([COMMAND, "invite"], env=env, stdout=terminal, stderr=subprocess.PIPE, text=True)
+    token = os.read(screen, 1000).decode().strip()
+    os.close(screen)
+    os.close(terminal)
+    assert f"{gate.origin}/join#{token}\n" in done.stderr
+
+
+def test_a_link_is_enough_to_enroll_with(gate, run):
+    enrolled = beacon_gate("enroll", stdin=run("invite", "--links").stdout, cwd=run.keywords["cwd"])
+    assert json.loads(enrolled.stdout)["origin"] == gate.origin
