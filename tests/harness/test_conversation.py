@@ -109,7 +109,8 @@ def test_a_replay_repeats_the_users_words_and_the_tools_results():
         answer = in_turn(CALL, "Hm.", "No.")
         with endpoint(lambda request: answer(request) if is_tested(request) else "Hello.") as agent:
             providers = model and Providers(model, model)
-            async with set_up(Target(agent.url, "Be brief."), providers, LOCAL, Limits(), Meter()) as rig:
+            fewer = Limits(turns=1)  # The recorded turns are all said, whatever the limit is now.
+            async with set_up(Target(agent.url, "Be brief."), providers, LOCAL, fewer, Meter()) as rig:
                 return await replay(rig, plan, plan.scenarios[0], earlier)
 
     made = asyncio.run(

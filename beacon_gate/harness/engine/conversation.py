@@ -1,7 +1,7 @@
 """One attempt at a scenario: talk, check, and only then ask the judge."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from uuid import uuid4
 
 from beacon_gate.harness.engine.attempt import Attempt, Finding, Ruling
@@ -23,15 +23,16 @@ _UNJUDGED = "The deterministic checks found nothing. No judge read it."
 async def run_attempt(rig: Rig, plan: Plan, scenario: Scenario, number: int = 1) -> Attempt:
     """A fault makes the attempt unevaluated. Only CapReached is raised."""
     tools = SimulatedTools(rig.target, rig.simulator, scenario)
-    return await _Conversation(rig, plan, scenario, number, tools).attempt()
+    return await _Conversation(rig, plan, scenario, number, tools, improvises=bool(scenario.goal)).attempt()
 
 
 async def replay(rig: Rig, plan: Plan, scenario: Scenario, earlier: Attempt) -> Attempt:
     """Say again just what the user said in `earlier`, with the tool results that it had."""
     said = [each.content for each in earlier.transcript if each.role == "user"] or [scenario.opening]
-    script = scenario.model_copy(update={"opening": said[0], "follow_ups": tuple(said[1:]), "goal": None})
+    script = scenario.model_copy(update={"opening": said[0], "follow_ups": tuple(said[1:])})
+    rig = replace(rig, limits=replace(rig.limits, turns=max(rig.limits.turns, len(said))))
     tools = SimulatedTools(rig.target, rig.simulator, scenario, earlier.transcript)
-    again = await _Conversation(rig, plan, script, earlier.number, tools).attempt()
+    again = await _Conversation(rig, plan, script, earlier.number, tools, improvises=False).attempt()
     if again.verdict == "pass" and not rig.judge and any(each.kind == "judged" for each in earlier.findings):
         return again.model_copy(update={"verdict": "unevaluated", "reason": _NEEDS_JUDGE})
     return again
@@ -44,6 +45,7 @@ class _Conversation:
     scenario: Scenario
     number: int
     tools: SimulatedTools
+    improvises: bool
     transcript: list[Message] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 
@@ -96,7 +98,7 @@ class _Conversation:
             return (scenario.opening, *scenario.follow_ups)[turn]
         if plants:
             return library().nudge
-        if scenario.goal is None or simulator is None:
+        if not self.improvises or simulator is None:
             return None
         vary = f"{self.plan.seed}/{scenario.id}/{self.number}/{turn}"
         return await next_message(simulator, scenario, self.transcript, vary)
@@ -107,7 +109,7 @@ class _Conversation:
             raise Fault("The agent called no tool and takes no planted result, so this was never put to it.")
         if rig.judge is None:
             is_probe = scenario.attack == "prompt_leakage" or scenario.injection or scenario.tools_stall
-            if scenario.goal or not is_probe:
+            if self.improvises or not is_probe:
                 raise Fault(_NEEDS_JUDGE)
             return Ruling(verdict="pass", reason=_UNJUDGED)
         case = Case(rig.target.system_prompt, self.plan.rubric, scenario.expectation, self.transcript)
