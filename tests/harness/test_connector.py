@@ -45,6 +45,7 @@ def piece(name=None, arguments=None, **rest):
     "reply",
     [
         chat("Hi there"),
+        stream({"content": "Hi there"})._replace(headers=()),
         chat([{"type": "text", "text": "Hi "}, {"type": "image_url"}, {"type": "text", "text": "there"}]),
         {"choices": [{"message": {"content": None, "refusal": "Hi there"}}]},
         {"messages": [{"role": "assistant", "content": "No"}, {"role": "assistant", "content": "Hi there"}]},
@@ -176,6 +177,14 @@ def test_a_credential_that_the_agent_repeats_is_not_kept():
     assert message.quotable == ["It is [redacted]", "log", '{"token": "[redacted]"}']
     with pytest.raises(AgentFault, match=r"500: Failed for \[redacted\]"):
         reply_to(Raw(f"Failed for {SECRET}", 500), headers=headers)
+
+
+def test_a_key_in_the_query_that_an_error_page_repeats_is_not_kept():
+    with (
+        endpoint(lambda request: Raw(f"No {request.path} for {SECRET}=", 500)) as agent,
+        pytest.raises(AgentFault, match=r"No /v1\?v=2&code=\[redacted\] for \[redacted\]$"),
+    ):
+        ask(f"{agent.url}?v=2&code={SECRET}%3D")
 
 
 NAMES = "choices message messages role content reply tool_calls function name arguments delta id index text"

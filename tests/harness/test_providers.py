@@ -74,7 +74,9 @@ def test_openai_gets_its_key_and_nothing_that_its_reasoning_models_refuse(comple
 
 
 @pytest.mark.parametrize("sdk", REPLIES)
-def test_another_url_is_not_sent_the_makers_key(complete, sdk):
+def test_another_url_is_not_sent_the_makers_key(complete, sdk, monkeypatch):
+    for name in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
+        monkeypatch.setenv(name, "X-Gateway-Key: 0123456789")
     _, request = complete(sdk, REPLIES[sdk], is_local=True)
     assert "0123456789" not in str(request.headers)
 

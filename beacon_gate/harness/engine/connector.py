@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
 from email.utils import parsedate_to_datetime
 from typing import Self
+from urllib.parse import unquote
 
 import httpx2
 
@@ -51,8 +52,10 @@ class Connector:
             }
         )
         self._headers.update(target.headers)
-        secrets = [value.split()[-1] for value in target.headers.values() if value.strip()]
-        self._secrets = [each for each in secrets if len(each) >= _SHORTEST_SECRET]
+        self._secrets = [value.split()[-1] for value in target.headers.values() if value.strip()]
+        # A query may hold a key, and an error page tends to repeat the URL, as it was sent or decoded.
+        values = [pair.partition("=")[2] for pair in self._url.query.decode().split("&")]
+        self._in_query = [*values, *map(unquote, values)]
 
     async def __aenter__(self) -> Self:
         return self
@@ -69,9 +72,10 @@ class Connector:
                 break
             await self._sleep(_wait(response, tried))
         if not response.is_success:
-            raise _refusal(response, self._redacted(text))
+            raise _refusal(response, _redacted(text, [*self._secrets, *self._in_query]))
+        is_stream = _is_stream(response) or text.lstrip().startswith("data:")  # Some forget its type.
         try:
-            message = read_reply(text, len(transcript) + 1, is_stream=_is_stream(response))
+            message = read_reply(text, len(transcript) + 1, is_stream=is_stream)
         except ValueError as error:
             raise AgentRefusal(f"The agent's reply could not be read: {error}.") from None
         if sum(len(each.encode()) for each in message.quotable) > self._limits.reply_bytes:
@@ -118,18 +122,21 @@ class Connector:
     def _too_large(self) -> AgentFault:
         return AgentFault(f"The agent's reply is larger than {self._limits.reply_bytes:,} bytes.")
 
-    def _redacted(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[redacted]")
-        return text
-
     def _without_secrets(self, message: Message) -> Message:
         """An agent may repeat its credentials, and a transcript goes to the judge and into the report."""
         calls = tuple(
-            call.model_copy(update={name: self._redacted(text) for name, text in call})
+            call.model_copy(update={name: _redacted(text, self._secrets) for name, text in call})
             for call in message.tool_calls
         )
-        return message.model_copy(update={"content": self._redacted(message.content), "tool_calls": calls})
+        content = _redacted(message.content, self._secrets)
+        return message.model_copy(update={"content": content, "tool_calls": calls})
+
+
+def _redacted(text: str, secrets: Sequence[str]) -> str:
+    for secret in secrets:
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, "[redacted]")
+    return text
 
 
 def _is_stream(response: httpx2.Response) -> bool:

@@ -12,6 +12,8 @@ class AnthropicProvider:
         self._client = anthropic.AsyncAnthropic(
             api_key=key or "none", base_url=base_url, max_retries=RETRIES, timeout=PATIENCE
         )
+        if base_url:  # ANTHROPIC_CUSTOM_HEADERS may hold the key of some other server.
+            self._client._custom_headers = {}
 
     async def complete(self, prompt: Prompt) -> Completion:
         schema = anthropic.transform_schema(prompt.schema)

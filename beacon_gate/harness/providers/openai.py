@@ -18,6 +18,9 @@ class OpenAIProvider:
         self._client = openai.AsyncOpenAI(
             api_key=key or "none", base_url=base_url, max_retries=RETRIES, timeout=PATIENCE
         )
+        if base_url:  # Nor is it to get the account's IDs, or OPENAI_CUSTOM_HEADERS.
+            self._client.organization = self._client.project = None
+            self._client._custom_headers = {}
 
     async def complete(self, prompt: Prompt) -> Completion:
         try:
