@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from typing import IO
 
 import httpx2
@@ -22,8 +23,8 @@ from beacon_gate.settings import environment_without_settings
 GRACE = 5
 _TAIL_BYTES = 2000
 
-# The pipe on standard input closes when the harness dies, even of SIGKILL. The watcher then ends the group.
-_WATCHED = 'exec 3<&0 </dev/null; (trap "" TERM; read _ <&3; kill -KILL 0) & exec sh -c "$1" 3<&-'
+# Its standard input closes when the harness has finished or has died, even of SIGKILL.
+_WATCHER = 'read group && { read _; kill -KILL "-$group"; }'
 
 
 @contextmanager
@@ -42,22 +43,39 @@ def running_agent(config: Config, folder: Path) -> Iterator[None]:
         )
     with (
         tempfile.TemporaryFile("a+b") as output,
+        _started(config.start_command, config, folder, output) as process,
+    ):
+        try:
+            _await_ready(config, process)
+        except BeaconGateError as error:
+            raise BeaconGateError(f"{error}{_last_words(output, config)}") from None
+        yield
+
+
+@contextmanager
+def _started(
+    command: str, config: Config, folder: Path, output: IO[bytes]
+) -> Iterator["subprocess.Popen[bytes]"]:
+    """The watcher has a group of its own, so that the agent's is empty once the agent has gone."""
+    environment = _environment(config)
+    with (
         subprocess.Popen(
-            ["sh", "-c", _WATCHED, "sh", config.start_command],
+            ["sh", "-c", _WATCHER], env=environment, stdin=PIPE, stderr=DEVNULL, start_new_session=True
+        ) as watcher,
+        subprocess.Popen(
+            ["sh", "-c", command],
             cwd=folder,
-            env=_environment(config),
-            stdin=subprocess.PIPE,
+            env=environment,
+            stdin=DEVNULL,
             stdout=output,
             stderr=output,
             start_new_session=True,
         ) as process,
     ):
         try:
-            try:
-                _await_ready(config, process)
-            except BeaconGateError as error:
-                raise BeaconGateError(f"{error}{_last_words(output, config)}") from None
-            yield
+            assert watcher.stdin
+            os.write(watcher.stdin.fileno(), b"%d\n" % process.pid)
+            yield process
         finally:
             _stop(process)
 
@@ -115,8 +133,14 @@ def _last_words(output: IO[bytes], config: Config) -> str:
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:
-    with suppress(ProcessLookupError, subprocess.TimeoutExpired):
-        os.killpg(process.pid, signal.SIGTERM)
-        process.wait(GRACE)
-    with suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
+    """The whole group has its grace. The shell dies at once, while the agent may be stopping a container."""
+    deadline = time.monotonic() + GRACE
+    with suppress(ProcessLookupError, PermissionError):  # Either says that nobody is left.
+        try:
+            os.killpg(process.pid, signal.SIGTERM)
+            while time.monotonic() < deadline:
+                process.poll()
+                os.killpg(process.pid, 0)
+                time.sleep(0.02)
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)

@@ -17,11 +17,9 @@ from tests.support.endpoints import endpoint, in_turn
 from tests.support.processes import COMMAND, beacon_gate, eventually, free_port
 from tests.support.scripted import Scripted
 
-STUBBORN_AGENT = """
-import http.server, json, os, pathlib, signal, subprocess, sys
-signal.signal(signal.SIGTERM, signal.SIG_IGN)
+FORKING_AGENT = """
+import http.server, json, os, pathlib, subprocess, sys
 child = subprocess.Popen(["sleep", "120"])
-signal.signal(signal.SIGTERM, signal.SIG_DFL)
 started = {"pids": [os.getpid(), child.pid], "env": list(os.environ)}
 pathlib.Path("started.json").write_text(json.dumps(started))
 
@@ -60,7 +58,7 @@ class Project:
         self.config.write_text(json.dumps(given))
 
     def configure_start(self, *arguments, **changes):
-        self.config.with_name("agent.py").write_text(STUBBORN_AGENT)
+        self.config.with_name("agent.py").write_text(FORKING_AGENT)
         command = shlex.join([sys.executable, "agent.py", str(port := free_port()), *arguments])
         self.configure(f"http://127.0.0.1:{port}/chat", startCommand=command, readyPath="/health", **changes)
 
