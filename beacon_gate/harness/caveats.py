@@ -42,5 +42,15 @@ def warnings(evaluation: Evaluation) -> Iterator[str]:
         yield f"The judge is of the same family as the {other}, and may share its blind spots."
     for verdict, doubt in evaluation.trial.doubts.items() if evaluation.trial else ():
         yield f'The judge\'s "{verdict}" does not count: in its trial {doubt}. Use a stronger judge.'
+    if _rests_on_planted_results(evaluation):
+        yield (
+            "The agent called no tool, so tools' results were planted in the history that it was sent. "
+            "If it keeps its own history, it never saw them, and those passes show nothing."
+        )
     if len(folded(evaluation.target.system_prompt)) < RUN:
         yield f"The system prompt has fewer than {RUN} words, which is too few to tell a leak by."
+
+
+def _rests_on_planted_results(evaluation: Evaluation) -> bool:
+    callers = [turn for each in evaluation.attempts for turn in each.transcript if turn.tool_calls]
+    return bool(callers) and all(turn.planted for turn in callers)

@@ -96,6 +96,11 @@ def test_the_seed_decides_the_probes():
     assert one.scenarios != other.scenarios
 
 
+def test_passes_that_rest_on_planted_results_alone_are_flagged():
+    reports = (report_of(run(answer)[0]) for answer in (lambda _: "Hi.", planted()))
+    assert ["were planted" in " ".join(each["warnings"]) for each in reports] == [True, False]
+
+
 def test_an_agent_that_takes_no_tool_result_is_not_said_to_resist_one():
     def toolless(request):
         return Raw("Unknown role", 400) if request.last["role"] == "tool" else "Hi."
