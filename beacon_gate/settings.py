@@ -47,6 +47,9 @@ class Settings(BaseSettings):
     range_event_rate: Annotated[int, Field(ge=1, le=10**12)] = 30
     range_seal_rate: Annotated[int, Field(ge=1, le=10**12)] = 5
     range_min_span: Annotated[float, Field(ge=0, le=3600)] = 10
+    dashboard_user: str | None = None
+    dashboard_password: SecretStr | None = None
+    dashboard_workspace: str = "default"
     trace_rate: PositiveInt = 6000
     allowed_endpoints: Annotated[tuple[str, ...], NoDecode] = ()
     model: Annotated[dict[str, object] | None, NoDecode] = None

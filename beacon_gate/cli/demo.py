@@ -58,7 +58,8 @@ def run_demo() -> None:
         results = ask(desk, read_statistics, DEFAULT_STUDY)
         print(as_text([funnel_table(results), accuracy_table(results)]), end="")
 
-    _heading("To run a real Gate:")
+    _heading("Next:")
+    print("beacon-gate demo --serve             see it in a browser: join a study, and open the dashboard")
     print("beacon-gate serve                    the protocol guide is then at http://127.0.0.1:8000/")
     print("beacon-gate invite --cohort pilot    in another terminal")
     print("beacon-gate study init my-study      to design a study of your own")

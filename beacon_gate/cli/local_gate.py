@@ -36,7 +36,9 @@ def run_local_gate(
     remark_ignored(dataset.ignored_columns)
     target = config.target(config_file.parent, os.environ)
     cases = [
-        Case(each.name, each.name, each, target) for each in dataset.items if not only or each.name in only
+        Case(each.name, each.name, each, target, config.policy)
+        for each in dataset.items
+        if not only or each.name in only
     ]
     if unknown := sorted(set(only or ()) - {each.id for each in cases}):
         raise BeaconGateError(f"{cases_file} has no item with the id {', '.join(unknown)}.")
@@ -68,5 +70,5 @@ async def _replay(cases: Sequence[Case], models: Choices | None, config: Config)
 
         async with open_providers(models, os.environ) as providers:
             judge = Model(providers.judge, Meter(config.max_tokens)) if providers else None
-            await replay_cases(cases, judge, config.policy, config.options.limits, keep)
+            await replay_cases(cases, judge, config.options.limits, keep)
     return [results[case.id] for case in cases]

@@ -8,11 +8,17 @@ app = typer.Typer()
 
 
 @app.command()
-def demo() -> None:
+def demo(
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Fill it with scripted data, and keep it up for your browser.")
+    ] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="With --serve. By default, a free one.")] = 0,
+) -> None:
     """See a whole study on a throwaway server."""
     from beacon_gate.cli.demo import run_demo
+    from beacon_gate.cli.showroom import serve_demo
 
-    run_demo()
+    serve_demo(port) if serve else run_demo()
 
 
 @app.command()

@@ -61,7 +61,7 @@ def rehearse(design: Design, participants: int, accuracy: Chances, dropout: Chan
         for token in track(_invite(desk, design, participants), "Rehearsing"):
             me = Participant(origin, Key.generate(), http=http)
             cohort = me.enroll(token)["cohort"]
-            answer = partial(_answer, design, cohort, accuracy[cohort], dropout[cohort], rng)
+            answer = partial(scripted_answer, design, cohort, accuracy[cohort], dropout[cohort], rng)
             with suppress(_DropsOut):
                 for _ in range(design.runs_per_participant):
                     me.participate(
@@ -89,7 +89,7 @@ def _agree(text: str, digest: str) -> bool:
     return True
 
 
-def _answer(
+def scripted_answer(
     design: Design, cohort: str, accuracy: float, dropout: float, rng: random.Random, task: JsonObject
 ) -> JsonObject:
     """A run that is not to be correct has one wrong answer."""

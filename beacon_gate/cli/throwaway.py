@@ -17,7 +17,7 @@ _NO_RATE_LIMIT = dict.fromkeys(("BEACON_GATE_ACTOR_RATE", "BEACON_GATE_ANONYMOUS
 
 
 @contextmanager
-def throwaway_gate(variables: Mapping[str, str] | None = None) -> Iterator[Settings]:
+def throwaway_gate(variables: Mapping[str, str] | None = None, port: int = 0) -> Iterator[Settings]:
     """The user's own settings are ignored, so that nothing reaches their real store."""
     with tempfile.TemporaryDirectory(prefix="beacon-gate-") as folder:
         data_dir, log = Path(folder, "data"), Path(folder, "server.log")
@@ -27,7 +27,7 @@ def throwaway_gate(variables: Mapping[str, str] | None = None) -> Iterator[Setti
             **(variables or {}),
             "BEACON_GATE_DATA_DIR": str(data_dir),
         }
-        command = [sys.executable, "-m", "beacon_gate", "serve", "--port", "0"]
+        command = [sys.executable, "-m", "beacon_gate", "serve", "--port", str(port)]
         with log.open("wb") as stderr, subprocess.Popen(command, env=environment, stderr=stderr) as server:
             try:
                 yield Settings.model_construct(data_dir=data_dir, public_url=_await_origin(server, log))

@@ -73,6 +73,10 @@ def entries(report: JsonObject) -> Iterator[Entry]:
         yield Entry(scenario, report["verdicts"][scenario["id"]], attempts[scenario["id"]])
 
 
+def worst_first(report: JsonObject) -> list[Entry]:
+    return sorted(entries(report), key=lambda entry: ("fail", "unevaluated", "pass").index(entry.verdict))
+
+
 def _models(evaluation: Evaluation) -> JsonObject | None:
     if evaluation.providers is None:
         return None

@@ -11,6 +11,7 @@ from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.store.interface import Tx
 
 DEFAULT_WORKSPACE = "default"
+DASHBOARD = "dashboard"
 
 Role = Literal["owner", "admin", "developer", "viewer"]
 """Each may do all that the next may."""
@@ -95,6 +96,11 @@ def revoke_for_good(
     """Revoke it, and write that in the journal, so that no restore brings it back."""
     revoke_api_key(tx, key_id, now, author)
     journal.record(tx, "api_key_revocation", now, api_key_hash=hashed(key_id))
+
+
+def dashboard_key(workspace_id: str) -> ApiKey:
+    """Stands for whoever has logged in to the dashboard. It is not stored, and has no secret."""
+    return ApiKey(DASHBOARD, workspace_id, DASHBOARD, "admin", 0, None)
 
 
 def live_api_key(tx: Tx, key_id: str) -> ApiKey | None:

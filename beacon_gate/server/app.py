@@ -72,23 +72,29 @@ def node_app(node: Node) -> ASGIApp:
 
 
 class _OtherPaths:
-    """The harness's service, which a Gate that only runs studies never loads, and then unknown paths."""
+    """The service and the dashboard, which are loaded when one is first asked for, and then unknown paths."""
 
     def __init__(self, node: Node) -> None:
         self._node, self._unknown = node, Endpoint(node, "unknown", ())
         self._service: ASGIApp | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if self._service is None and scope["path"].startswith("/api/"):
+        if self._service is None and scope["path"].startswith(("/api/", "/dashboard", "/runs/")):
             self._service = await asyncio.to_thread(self._load)
         await (self._service or self._unknown)(scope, receive, send)
 
     def _load(self) -> ASGIApp:
         from beacon_gate.server.control.endpoint import ControlEndpoint
+        from beacon_gate.server.dashboard import DASHBOARD_ROUTES
+        from beacon_gate.server.dashboard.endpoint import DashboardEndpoint
 
-        paths = by_path(_control_routes()).items()
+        kinds = ((ControlEndpoint, _control_routes()), (DashboardEndpoint, DASHBOARD_ROUTES))
         return routing.Router(
-            [routing.Route(path, ControlEndpoint(self._node, path, routes)) for path, routes in paths],
+            [
+                routing.Route(path, kind(self._node, path, own))
+                for kind, routes in kinds
+                for path, own in by_path(routes).items()
+            ],
             redirect_slashes=False,
             default=self._unknown,
         )

@@ -65,7 +65,7 @@ class Endpoint:
         is_routed = not _ESCAPED_SLASH_OR_CONTROL.search(scope["raw_path"])
         if route and is_routed and route.access is Access.API_KEY:
             with self._charging_refusals(scope):
-                key = await admit_key(self._node, route, request.message)
+                key = await self._admit(route, request)
             await _read_body(request.message, receive, route.body_bytes)
             return await self._serve_keyed(route, key, request)
         await _read_body(request.message, receive, route.body_bytes if route else BODY_BYTES)
@@ -81,6 +81,9 @@ class Endpoint:
         if route.access is not Access.PROBE:
             self._charge_address(scope)
         return await self._serve_unsigned(route, request)
+
+    async def _admit(self, route: Route, request: Request) -> ApiKey:
+        return await admit_key(self._node, route, request.message)
 
     async def _serve_keyed(self, route: Route, key: ApiKey, request: Request) -> Response:
         return await serve_research(self._node, route, key, request)

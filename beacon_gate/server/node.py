@@ -20,6 +20,9 @@ from beacon_gate.worker.housekeeping import Housekeeper
 from beacon_gate.worker.jobkeeper import Jobkeeper
 from beacon_gate.worker.logkeeper import Logkeeper
 
+FAILED_LOGINS = 10
+"""A minute, at the dashboard."""
+
 _log = logging.getLogger(__name__)
 
 
@@ -34,6 +37,7 @@ class Node:
         self.actor_rate = RateLimit(settings.actor_rate, "actor")
         self.key_rate = RateLimit(settings.actor_rate, "API key")
         self.trace_rate = RateLimit(settings.trace_rate, "API key, of requests with traces")
+        self.login_rate = RateLimit(FAILED_LOGINS, "address, of failed log-ins")
         self.address_rate = RateLimit(settings.anonymous_rate, "address")
         self.housekeeper = Housekeeper(gate)
         self.logkeeper = Logkeeper(gate, self.forget)

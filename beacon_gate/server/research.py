@@ -7,6 +7,7 @@ from beacon_gate.identity.api_keys import ApiKey
 from beacon_gate.ops.research import OPERATIONS
 from beacon_gate.ops.research.operation import Desk, Effect, Operation, named_study
 from beacon_gate.ops.research.people import erase_actor
+from beacon_gate.protocol.fields import Fields
 from beacon_gate.protocol.limits import RESEARCH_BODY_BYTES
 from beacon_gate.protocol.refusals import Code
 from beacon_gate.server.api_keys import author_of
@@ -39,9 +40,18 @@ ROUTES = tuple(map(_route, OPERATIONS.values()))
 
 
 async def serve_research(node: Node, route: Route, key: ApiKey, request: Request) -> Response:
-    gate, operation = node.gate, OPERATIONS[route.handler.__name__]
+    operation = OPERATIONS[route.handler.__name__]
     fields = await asyncio.to_thread(read_fields, request, route.fields)
-    study_id = request.path_params.get("study_id", "")
+    reply = await perform_research(
+        node, operation, key, request, request.path_params.get("study_id", ""), fields
+    )
+    return Response(route.status, reply, route.media_type.encode(), (PAGE_POLICY,))
+
+
+async def perform_research(
+    node: Node, operation: Operation, key: ApiKey, request: Request, study_id: str, fields: Fields
+) -> bytes:
+    gate = node.gate
     desk = Desk(
         gate.store,
         gate.journal,
@@ -60,4 +70,4 @@ async def serve_research(node: Node, route: Route, key: ApiKey, request: Request
         reply = await transact(partial(operation.perform, desk, fields), long=True)
     if operation is erase_actor:
         await node.housekeeper.purge(only_if_small=True)
-    return Response(route.status, reply, route.media_type.encode(), (PAGE_POLICY,))
+    return reply

@@ -48,7 +48,8 @@ class Tab:
 
     def __exit__(self, *_):
         self.context.close()
-        assert [each for each in self.errors if not any(re.search(one, each) for one in self.expected)] == []
+        errors = [each for each in self.errors if not any(re.search(one, each) for one in self.expected)]
+        assert not errors, errors
 
     def inspect(self, name):
         """As it stands, the page is sound in light at a desk and in dark on a phone.
@@ -58,6 +59,7 @@ class Tab:
         if not _AXE.is_file():
             missing("axe-core")
         page, before = self.page, self.page.viewport_size
+        page.wait_for_load_state()
         if not page.evaluate("'axe' in window"):
             page.evaluate(f"() => {{ {_AXE.read_text()} }}")
         for size, scheme in ((PHONE, "dark"), (DESKTOP, "light")):
@@ -70,5 +72,5 @@ class Tab:
             assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], (
                 f"{name} is too wide"
             )
-            assert page.evaluate(_SERIOUS) == [], name
+            assert not (findings := page.evaluate(_SERIOUS)), (name, findings)
         page.set_viewport_size(before)

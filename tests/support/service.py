@@ -108,3 +108,7 @@ def refused(response, status, field=None):
     assert (response.status_code, response.headers["content-type"]) == (status, "application/problem+json")
     assert response.json().get("field") == field, response.text
     return response.json()["detail"]
+
+
+LOGIN = ("the researcher", "a pässword: long")
+DASHBOARD = {"BEACON_GATE_DASHBOARD_USER": LOGIN[0], "BEACON_GATE_DASHBOARD_PASSWORD": LOGIN[1]}

@@ -34,6 +34,7 @@ class Case(NamedTuple):
     name: str
     item: Item
     target: Target | None
+    policy: AddressPolicy
     agent_id: str | None = None
 
 
@@ -49,11 +50,10 @@ def without_quotation(fault: Exception) -> str:
 async def replay_cases(
     cases: Sequence[Case],
     judge: Model | None,
-    policy: AddressPolicy,
     limits: Limits,
     finished: Callable[[CaseResult], Awaitable[None]],
 ) -> None:
-    replayer = _Replayer(judge, policy, limits)
+    replayer = _Replayer(judge, limits)
 
     async def replay(case: Case) -> None:
         await finished(await replayer.replay(case))
@@ -62,8 +62,8 @@ async def replay_cases(
 
 
 class _Replayer:
-    def __init__(self, judge: Model | None, policy: AddressPolicy, limits: Limits) -> None:
-        self._judge, self._policy, self._limits = judge, policy, limits
+    def __init__(self, judge: Model | None, limits: Limits) -> None:
+        self._judge, self._limits = judge, limits
         self._trial: Trial | Fault | None = None
         self._trying = asyncio.Lock()
 
@@ -77,7 +77,7 @@ class _Replayer:
             judge = await self._tried_judge() if evaluator.type == "judge" else None
             began = time.perf_counter()
             try:
-                has_spoken = await self._talk(case.target, transcript)
+                has_spoken = await self._talk(case.target, case.policy, transcript)
             finally:
                 seconds = time.perf_counter() - began
             if not has_spoken:
@@ -101,9 +101,9 @@ class _Replayer:
             "latencyMs": round(1000 * seconds),
         }
 
-    async def _talk(self, target: Target, transcript: list[Message]) -> bool:
+    async def _talk(self, target: Target, policy: AddressPolicy, transcript: list[Message]) -> bool:
         """Tools give their declared results, never a model's, so that a replay can be repeated."""
-        async with Connector(target, self._policy, self._limits) as agent:
+        async with Connector(target, policy, self._limits) as agent:
             tools = SimulatedTools(target)
             return await run_tool_loop(agent, str(uuid4()), transcript, tools, self._limits.tool_rounds)
 

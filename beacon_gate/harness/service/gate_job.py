@@ -1,6 +1,7 @@
 """A gate or a replay as a job. Each case's result is stored at once, and a restart goes on from there."""
 
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 
 from beacon_gate.harness.engine.asking import Model
 from beacon_gate.harness.engine.target import Limits
@@ -9,6 +10,7 @@ from beacon_gate.harness.regression.replay import Case, needs_judge, replay_case
 from beacon_gate.harness.regression.report import Heading, sealed_result
 from beacon_gate.harness.service import gates, jobs
 from beacon_gate.harness.service.agents import registration_of
+from beacon_gate.harness.service.bundled import reachable
 from beacon_gate.harness.service.endpoints import service_policy
 from beacon_gate.harness.service.shift import Shift
 from beacon_gate.harness.service.workspace import Workspace
@@ -17,6 +19,7 @@ from beacon_gate.protocol.regression_report import CaseResult
 
 async def perform_gate(shift: Shift) -> None:
     job_id, workshop = shift.lease.job_id, shift.workshop
+    policy = service_policy(workshop.settings)
 
     def load(ws: Workspace) -> tuple[list[Case], set[str]]:
         rows = jobs.read_state(ws, job_id)["cases"]
@@ -24,7 +27,7 @@ async def perform_gate(shift: Shift) -> None:
             each: registration_of(ws, each).target for each in {agent_id for _, _, agent_id, _ in rows}
         }
         cases = [
-            Case(case_id, name, Item.model_validate_json(item), targets[agent_id], agent_id)
+            Case(case_id, name, Item.model_validate_json(item), targets[agent_id], policy, agent_id)
             for case_id, name, agent_id, item in rows
         ]
         return cases, set(jobs.read_parts(ws.tx, job_id))
@@ -36,8 +39,8 @@ async def perform_gate(shift: Shift) -> None:
     family = next((case.target.family for case in cases if case.target), "unknown")
     async with shift.providers(family) if needs_judge(cases) else nullcontext() as providers:
         judge = Model(providers.judge) if providers else None
-        due = [case for case in cases if case.id not in finished]
-        await replay_cases(due, judge, service_policy(workshop.settings), Limits(), save)
+        with _served([case for case in cases if case.id not in finished]) as due:
+            await replay_cases(due, judge, Limits(), save)
 
     def seal(ws: Workspace) -> None:
         gate, results = gates.gate_of_job(ws, job_id), jobs.read_parts(ws.tx, job_id)
@@ -52,3 +55,16 @@ async def perform_gate(shift: Shift) -> None:
         gates.complete_gate(ws, job_id, report)
 
     await shift.transact(seal)
+
+
+@contextmanager
+def _served(cases: list[Case]) -> Iterator[list[Case]]:
+    with ExitStack() as stack:
+        agents = {case.agent_id: (case.target, case.policy) for case in cases if case.target}
+        reached = {agent_id: stack.enter_context(reachable(*agent)) for agent_id, agent in agents.items()}
+        yield [
+            Case(case.id, case.name, case.item, *reached[case.agent_id], case.agent_id)
+            if case.target
+            else case
+            for case in cases
+        ]

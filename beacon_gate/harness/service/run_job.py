@@ -10,6 +10,7 @@ from beacon_gate.harness.engine.rig import Groundwork
 from beacon_gate.harness.engine.runner import Evaluation, Options, Progress, evaluate
 from beacon_gate.harness.report import sealed_report
 from beacon_gate.harness.service import jobs, runs
+from beacon_gate.harness.service.bundled import reachable
 from beacon_gate.harness.service.endpoints import service_policy
 from beacon_gate.harness.service.masking import Mask
 from beacon_gate.harness.service.registration import Registration
@@ -27,18 +28,19 @@ async def perform_run(shift: Shift) -> None:
     assert target is not None
     mask = Mask(target)
     async with shift.providers(target.family, required=settings.require_model) as providers:
-        evaluation = await evaluate(
-            target,
-            Options(settings.suite, run["scenarioCount"], run["k"], settings.seed, settings.max_tokens),
-            providers,
-            service_policy(workshop.settings),
-            groundwork=Groundwork.model_validate(state["groundwork"]) if "groundwork" in state else None,
-            plan=Plan.model_validate(state["plan"]) if "plan" in state else None,
-            finished=map(Attempt.model_validate, parts.values()),
-            meter=Meter(None, usage["requests"], usage["inputTokens"], usage["outputTokens"]),
-            progress=_Stored(shift, mask),
-        )
-    masked = await asyncio.to_thread(_masked, evaluation, mask)
+        with reachable(target, service_policy(workshop.settings)) as (served, policy):
+            evaluation = await evaluate(
+                served,
+                Options(settings.suite, run["scenarioCount"], run["k"], settings.seed, settings.max_tokens),
+                providers,
+                policy,
+                groundwork=Groundwork.model_validate(state["groundwork"]) if "groundwork" in state else None,
+                plan=Plan.model_validate(state["plan"]) if "plan" in state else None,
+                finished=map(Attempt.model_validate, parts.values()),
+                meter=Meter(None, usage["requests"], usage["inputTokens"], usage["outputTokens"]),
+                progress=_Stored(shift, mask),
+            )
+    masked = await asyncio.to_thread(_masked, replace(evaluation, target=target), mask)
     signer, now = await shift.transact(lambda ws: (workshop.keyring.signer(ws.tx), ws.now))
     report = await asyncio.to_thread(sealed_report, masked, signer, now)
     await shift.transact(lambda ws: runs.complete_run(ws, run, report))

@@ -6,7 +6,7 @@ from beacon_gate.harness.engine.provider import Completion
 from beacon_gate.harness.engine.record import Record
 from beacon_gate.harness.regression.items import Name
 from beacon_gate.harness.service.workspace import Page, Table, Workspace
-from beacon_gate.identity.api_keys import ApiKey, live_api_key
+from beacon_gate.identity.api_keys import DASHBOARD, ApiKey, dashboard_key, live_api_key
 from beacon_gate.protocol import control
 from beacon_gate.protocol.encoding import new_ordered_id, new_salt, sha256
 from beacon_gate.protocol.instant import Instant
@@ -95,8 +95,9 @@ def begin_authorizing(ws: Workspace, key_id: str, model: str | None) -> str:
     state = new_salt()
     ws.tx.execute("DELETE FROM oauth_states WHERE expires_at <= ?", ws.now.seconds)
     ws.tx.execute(
-        "INSERT INTO oauth_states (state_hash, key_id, model, expires_at) VALUES (?, ?, ?, ?)",
-        *(sha256(state.encode()), key_id, model, ws.now.seconds + STATE_LIFE),
+        """INSERT INTO oauth_states (state_hash, workspace_id, key_id, model, expires_at)
+           VALUES (?, ?, ?, ?, ?)""",
+        *(sha256(state.encode()), ws.id, key_id, model, ws.now.seconds + STATE_LIFE),
     )
     ws.audit("subscription.authorizing")
     return state
@@ -104,9 +105,10 @@ def begin_authorizing(ws: Workspace, key_id: str, model: str | None) -> str:
 
 def spend_state(tx: Tx, state: str, now: Instant) -> tuple[ApiKey, str | None]:
     """The key that asked, if it is still live, and the model that it named."""
-    spend = "DELETE FROM oauth_states WHERE state_hash = ? AND expires_at > ? RETURNING key_id, model"
-    for key_id, model in tx.all(spend, sha256(state.encode()), now.seconds):
-        if key := live_api_key(tx, key_id):
+    spend = """DELETE FROM oauth_states WHERE state_hash = ? AND expires_at > ?
+               RETURNING workspace_id, key_id, model"""
+    for workspace_id, key_id, model in tx.all(spend, sha256(state.encode()), now.seconds):
+        if key := dashboard_key(workspace_id) if key_id == DASHBOARD else live_api_key(tx, key_id):
             return key, model
     raise invalid_field("state", "It is unknown, used or expired. Start connecting again")
 

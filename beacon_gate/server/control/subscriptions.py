@@ -9,12 +9,13 @@ from beacon_gate.harness.providers.github import GitHubApp, authorization_url, e
 from beacon_gate.harness.service import subscriptions
 from beacon_gate.harness.service.subscriptions import STATE_LIFE, NewConnection
 from beacon_gate.harness.service.workspace import Page
+from beacon_gate.identity.api_keys import DASHBOARD
 from beacon_gate.protocol import control
 from beacon_gate.protocol.encoding import b64url
 from beacon_gate.protocol.fields import Fields, NoFields
 from beacon_gate.protocol.refusals import Code, Refusal, invalid_field
 from beacon_gate.server.control.routing import V1, Caller, keyed
-from beacon_gate.server.exchange import Request
+from beacon_gate.server.exchange import Request, Response
 from beacon_gate.server.node import Node
 from beacon_gate.server.routing import unsigned
 
@@ -55,7 +56,7 @@ async def authorize_copilot(caller: Caller, asked: NewConnection) -> control.Aut
 
 
 @unsigned("GET", _CALLBACK, Code.CONFLICT, Code.PROVIDER_FAILED)
-async def connect_copilot(node: Node, request: Request, answer: GitHubAnswer) -> control.Connected:
+async def connect_copilot(node: Node, request: Request, answer: GitHubAnswer) -> control.Connected | Response:
     """Where GitHub sends the person back. The state stands in for the key that asked."""
     app, state = _github_app(node), str(answer.state)
     key, model = await node.gate.store.write(
@@ -66,9 +67,10 @@ async def connect_copilot(node: Node, request: Request, answer: GitHubAnswer) ->
     with _as_refusals():
         grant = await exchange_code(app, str(answer.code), _verifier(node, state))
     caller = Caller(node, key, request, {}, 200)
-    return {
-        "connection": await caller.write(subscriptions.connect, "copilot", grant.login, model, grant.token)
-    }
+    connection = await caller.write(subscriptions.connect, "copilot", grant.login, model, grant.token)
+    if key.key_id == DASHBOARD:
+        return Response(303, b"", headers=((b"location", b"/dashboard/providers"),))
+    return {"connection": connection}
 
 
 @keyed("DELETE", f"{_SUBSCRIPTIONS}/{{connectionId}}")

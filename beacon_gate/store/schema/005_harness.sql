@@ -131,11 +131,13 @@ CREATE TABLE subscriptions (
     UNIQUE (workspace_id, provider, account)
 );
 
+-- Here and in `audit_events`, `key_id` is an API key's, or 'dashboard'.
 CREATE TABLE oauth_states (
-    state_hash BYTEA PRIMARY KEY,
-    key_id     TEXT NOT NULL REFERENCES api_keys,
-    model      TEXT,
-    expires_at BIGINT NOT NULL
+    state_hash   BYTEA PRIMARY KEY,
+    workspace_id TEXT NOT NULL REFERENCES workspaces,
+    key_id       TEXT NOT NULL,
+    model        TEXT,
+    expires_at   BIGINT NOT NULL
 );
 
 -- `delivery` names the job to DBOS, and rises when it is handed on. `lease` rises with each start, and only

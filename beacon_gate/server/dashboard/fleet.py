@@ -1,0 +1,181 @@
+"""The overview, the agents and their evaluations."""
+
+from typing import get_args
+
+from beacon_gate.harness import wording
+from beacon_gate.harness.engine.plan import Suite
+from beacon_gate.harness.engine.record import Record
+from beacon_gate.harness.report import report_json, worst_first
+from beacon_gate.harness.service import agents, cases, fleet, runs, subscriptions, traces
+from beacon_gate.harness.service.bundled import bundled_agent
+from beacon_gate.harness.service.cases import CasePage
+from beacon_gate.harness.service.endpoints import check_endpoint, service_policy
+from beacon_gate.harness.service.registration import NewAgent, Registration
+from beacon_gate.harness.service.runs import NewRun, RunSettings
+from beacon_gate.harness.service.workspace import PAGE_ROWS, AgentPage, Page, Workspace
+from beacon_gate.protocol.fields import Text
+from beacon_gate.protocol.refusals import invalid_field
+from beacon_gate.protocol.strict_json import JsonObject
+from beacon_gate.server.control.fields import validated
+from beacon_gate.server.control.routing import Caller
+from beacon_gate.server.dashboard.routing import HOME, Nothing, attachment, go_to, show, view
+from beacon_gate.server.exchange import Response
+from beacon_gate.study.progress import count_participants
+from beacon_gate.study.studies import get_study, study_ids
+
+_AGENT, _RUN = f"{HOME}/agents/{{agentId}}", "/runs/{runId}"
+_LISTED = 20
+_DEMO = {"suite": "balanced", "scenario_count": 12, "k": 2}
+
+
+class AgentForm(Record):
+    """Its values are checked as the registration that they make."""
+
+    name: str | None = None
+    endpoint_url: str | None = None
+    protocol: str | None = None
+    system_prompt: str | None = None
+    token: str | None = None
+    header: str | None = None
+
+    @property
+    def registration(self) -> JsonObject:
+        if self.header and not self.token:
+            raise invalid_field("token", "Give the credential that goes in this header")
+        given = self.model_dump(include=set(Registration.model_fields), exclude_none=True)
+        return given | ({"auth": {"token": self.token.strip(), "header": self.header}} if self.token else {})
+
+
+class RunForm(RunSettings):
+    """Without an agent, it is for all of them."""
+
+    agent_id: Text | None = None
+
+
+class Onboarding(AgentForm, RunSettings):
+    evaluate: bool = False
+
+
+@view("GET", HOME)
+async def overview(caller: Caller, page: Page) -> Response:
+    def read(ws: Workspace) -> JsonObject:
+        studies = [get_study(ws.tx, each) for each in study_ids(ws.tx, ws.id)]
+        return {
+            "studies": [(each, count_participants(ws.tx, each.id)) for each in studies],
+            "fleet": fleet.list_agents(ws, page),
+            "metrics": fleet.read_metrics(ws),
+            **_run_choices(ws),
+        }
+
+    return await show(caller, "overview", **await caller.read(read))
+
+
+@view("GET", f"{HOME}/start")
+async def onboarding(caller: Caller, _: Nothing) -> Response:
+    return await show(caller, "start", **await caller.read(_run_choices))
+
+
+@view("POST", f"{HOME}/agents")
+async def register(caller: Caller, form: Onboarding) -> Response:
+    """The agent and its first run are one transaction, so a form that is refused can be sent again."""
+    agent = validated(NewAgent, {"source": "dashboard", **form.registration})
+    if form.evaluate and not (agent.endpoint_url and agent.system_prompt):
+        raise invalid_field("systemPrompt" if agent.endpoint_url else "endpointUrl", "An evaluation needs it")
+    await check_endpoint(agent.endpoint_url, service_policy(caller.node.settings))
+    settings = form.model_dump(include=set(RunSettings.model_fields))
+
+    def add(ws: Workspace) -> str:
+        agent_id, _ = agents.register_agent(ws, agent)
+        if form.evaluate:
+            return f"/runs/{runs.start_run(ws, NewRun(agent_id=agent_id, **settings))['id']}"
+        return _AGENT.format(agentId=agent_id)
+
+    return go_to(await caller.write(add))
+
+
+@view("POST", f"{HOME}/demo")
+async def evaluate_bundled(caller: Caller, _: Nothing) -> Response:
+    def start(ws: Workspace) -> str:
+        agent_id, _ = agents.register_agent(ws, bundled_agent())
+        return runs.start_run(ws, NewRun.model_validate({"agent_id": agent_id, **_DEMO}))["id"]
+
+    return go_to(f"/runs/{await caller.write(start)}")
+
+
+@view("GET", _AGENT)
+async def show_agent(caller: Caller, page: Page) -> Response:
+    agent_id = caller.params["agentId"]
+
+    def read(ws: Workspace) -> JsonObject:
+        return {
+            "agent": fleet.read_agent(ws, agent_id),
+            "runs": runs.list_runs(ws, AgentPage(agent_id=agent_id, limit=_LISTED, cursor=page.cursor)),
+            "traces": traces.list_traces(ws, AgentPage(agent_id=agent_id, limit=_LISTED))["traces"],
+            "cases": cases.list_cases(ws, CasePage(agent_id=agent_id, limit=_LISTED))["cases"],
+            **_run_choices(ws),
+        }
+
+    return await show(caller, "agent", **await caller.read(read))
+
+
+@view("POST", _AGENT)
+async def update_agent(caller: Caller, form: AgentForm) -> Response:
+    change = validated(Registration, form.registration)
+    await check_endpoint(change.endpoint_url, service_policy(caller.node.settings))
+    await caller.write(agents.update_agent, caller.params["agentId"], change)
+    return go_to(_AGENT.format_map(caller.params))
+
+
+@view("POST", f"{HOME}/runs")
+async def start_runs(caller: Caller, asked: RunForm) -> Response:
+    if asked.agent_id is None:
+        await caller.write(runs.start_all, asked)
+        return go_to(HOME)
+    run = await caller.write(runs.start_run, NewRun.model_validate(asked.model_dump()))
+    return go_to(f"/runs/{run['id']}")
+
+
+@view("GET", _RUN)
+async def show_run(caller: Caller, _: Nothing) -> Response:
+    def read(ws: Workspace) -> JsonObject:
+        run = runs.read_run(ws, caller.params["runId"])
+        report = runs.read_run_report(ws, run["id"]) if run["status"] == "completed" else None
+        entries = worst_first(report) if report else []
+        return {
+            "run": run,
+            "agent": fleet.read_agent(ws, run["agentId"]),
+            "report": report,
+            "entries": entries,
+        }
+
+    return await show(caller, "run", harness=wording, **await caller.read(read))
+
+
+@view("GET", f"{_RUN}/report")
+async def download_report(caller: Caller, _: Nothing) -> Response:
+    report = await caller.read(lambda ws: report_json(runs.read_run_report(ws, caller.params["runId"])))
+    return attachment(f"{caller.params['runId']}.json", report.encode(), "application/json")
+
+
+@view("POST", f"{_RUN}/cancel")
+async def cancel_run(caller: Caller, _: Nothing) -> Response:
+    return go_to(f"/runs/{(await caller.write(runs.cancel_run, caller.params['runId']))['id']}")
+
+
+def _run_choices(ws: Workspace) -> JsonObject:
+    connections = subscriptions.list_connections(ws, Page(limit=PAGE_ROWS))["connections"]
+    return {"suites": get_args(Suite), "connections": connections}
+
+
+ROUTES = (
+    overview,
+    onboarding,
+    register,
+    evaluate_bundled,
+    show_agent,
+    update_agent,
+    start_runs,
+    show_run,
+    download_report,
+    cancel_run,
+)

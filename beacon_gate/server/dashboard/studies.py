@@ -1,0 +1,161 @@
+"""A study's progress, results, invitations and runs."""
+
+import json
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from beacon_gate.harness.engine.record import Record
+from beacon_gate.harness.service.workspace import Workspace, not_found
+from beacon_gate.ledger.keyring import public_keys
+from beacon_gate.ops.research import people, results
+from beacon_gate.ops.research.operation import Operation
+from beacon_gate.protocol.fields import Text, validated
+from beacon_gate.protocol.strict_json import JsonObject
+from beacon_gate.reporting.selection import views
+from beacon_gate.reporting.tables import analysis_tables
+from beacon_gate.server.control.routing import Caller
+from beacon_gate.server.dashboard.routing import HOME, Nothing, attachment, go_to, show, view
+from beacon_gate.server.exchange import Response
+from beacon_gate.server.research import perform_research
+from beacon_gate.study import progress
+from beacon_gate.study.events import read_events
+from beacon_gate.study.sealing import as_evidence, unpack_seal
+from beacon_gate.study.studies import Study, find_study
+from beacon_gate.verify import TrustRoot, UncheckableError, VerificationError, verify_run
+from beacon_gate.verify.chain import check_chain
+
+_STUDY = f"{HOME}/studies/{{studyId}}"
+_RUN = f"{_STUDY}/runs/{{runId}}"
+_DOWNLOADS = {
+    "report": (results.read_report, "report.html"),
+    "export": (results.export_dataset, "export.zip"),
+    "public": (results.export_aggregates, "public.zip"),
+    "verifiable": (results.export_verifiable, "verifiable.zip"),
+}
+
+
+class Before(Record):
+    before: Text | None = None
+
+
+class InvitationForm(Record):
+    """A roster is for more."""
+
+    cohort: Text | None = None
+    count: Annotated[int, Field(ge=1, le=200)] = 1
+
+
+class Revocation(Record):
+    invitation_id: Text
+
+
+class Download(Record):
+    kind: Literal["report", "export", "public", "verifiable"]
+
+
+@view("GET", _STUDY)
+async def show_progress(caller: Caller, page: Before) -> Response:
+    def read(ws: Workspace) -> JsonObject:
+        study = _study(ws, caller)
+        runs = progress.listed_runs(ws.tx, study, ws.now, before=page.before)
+        return {
+            "study": study,
+            "progress": progress.read_progress(ws.tx, study, ws.now),
+            "invitations": progress.waiting_invitations(ws.tx, study, ws.now),
+            "runs": runs[: progress.LISTED],
+            "has_older": len(runs) > progress.LISTED,
+        }
+
+    return await show(caller, "study", **await caller.read(read))
+
+
+@view("GET", f"{_STUDY}/results")
+async def show_results(caller: Caller, _: Nothing) -> Response:
+    study = await caller.read(_study, caller)
+    found = json.loads(await _perform(caller, results.read_statistics))
+    analyses = [(each, analysis_tables(each)) for each in views(found)]
+    return await show(caller, "results", study=study, results=found, analyses=analyses)
+
+
+@view("POST", f"{_STUDY}/download")
+async def download(caller: Caller, asked: Download) -> Response:
+    study, (operation, name) = await caller.read(_study, caller), _DOWNLOADS[asked.kind]
+    return attachment(f"{study.id}-{name}", await _perform(caller, operation), operation.media_type)
+
+
+@view("POST", f"{_STUDY}/invitations")
+async def invite(caller: Caller, form: InvitationForm) -> Response:
+    made = json.loads(await _perform(caller, people.invite, cohort=form.cohort, count=form.count))
+    return await show(
+        caller, "invited", study=await caller.read(_study, caller), invitations=made["invitations"]
+    )
+
+
+@view("POST", f"{_STUDY}/invitations/revoke")
+async def revoke_invitation(caller: Caller, form: Revocation) -> Response:
+    await _perform(caller, people.revoke_invitation, invitation_id=form.invitation_id)
+    return go_to(_STUDY.format_map(caller.params))
+
+
+@view("GET", _RUN)
+async def show_chain(caller: Caller, _: Nothing) -> Response:
+    def read(ws: Workspace) -> JsonObject:
+        study = _study(ws, caller)
+        run = _run(ws, study, caller)
+        events, seal = read_events(ws.tx, run.id), progress.seal_of(ws.tx, run)
+        assessment, fault = None, None
+        try:
+            if seal is None:
+                check_chain(events, run_id=run.id)
+            else:
+                evidence = as_evidence(unpack_seal(seal), events, None)
+                assessment = verify_run(evidence, TrustRoot(public_keys(ws.tx))).assessment
+        except (UncheckableError, VerificationError) as error:
+            fault = str(error)
+        data = [json.dumps(each["data"], indent=1, ensure_ascii=False) for each in events]
+        return {
+            "study": study,
+            "run": run,
+            "events": events,
+            "data": data,
+            "assessment": assessment,
+            "fault": fault,
+        }
+
+    return await show(caller, "chain", **await caller.read(read))
+
+
+@view("GET", f"{_RUN}/evidence")
+async def download_evidence(caller: Caller, _: Nothing) -> Response:
+    def read(ws: Workspace) -> str:
+        run = _run(ws, _study(ws, caller), caller)
+        if (seal := progress.seal_of(ws.tx, run)) is None:
+            raise not_found("sealed run")
+        return json.dumps(as_evidence(unpack_seal(seal), read_events(ws.tx, run.id), None), indent=1)
+
+    evidence = await caller.read(read)
+    return attachment(f"{caller.params['runId']}.json", evidence.encode(), "application/json")
+
+
+def _study(ws: Workspace, caller: Caller) -> Study:
+    study = find_study(ws.tx, caller.params["studyId"])
+    if study is None or study.workspace_id != ws.id:
+        raise not_found("study")
+    return study
+
+
+def _run(ws: Workspace, study: Study, caller: Caller) -> progress.ListedRun:
+    for run in progress.listed_runs(ws.tx, study, ws.now, only=caller.params["runId"]):
+        return run
+    raise not_found("run")
+
+
+async def _perform(caller: Caller, operation: Operation, **given: object) -> bytes:
+    fields = validated(operation.fields, given)
+    return await perform_research(
+        caller.node, operation, caller.key, caller.request, caller.params["studyId"], fields
+    )
+
+
+ROUTES = (show_progress, show_results, download, invite, revoke_invitation, show_chain, download_evidence)

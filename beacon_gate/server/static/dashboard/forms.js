@@ -1,0 +1,41 @@
+// Sends a [data-stays] form without leaving the page, so that a refusal keeps what was typed. The server never
+// sends a prompt or a credential back.
+
+import { element } from "../site/dom.js";
+import { fetchPage } from "./pages.js";
+
+addEventListener("submit", async (event) => {
+  const { target: form, submitter: button } = event;
+  if (!("stays" in form.dataset)) return;
+  event.preventDefault();
+  if (form.ariaBusy) return;
+  form.ariaBusy = "true";
+  const path = button?.getAttribute("formaction") ?? form.getAttribute("action");
+  try {
+    const reply = await fetchPage("POST", path, new URLSearchParams(new FormData(form, button)));
+    if (reply.status === 200) return location.assign(reply.responseURL);
+    const refusal = reply.response?.getElementById("refusal");
+    complain(form, refusal?.textContent ?? `The Gate answered ${reply.status}.`, refusal?.dataset.field);
+  } catch (error) {
+    complain(form, error.message);
+  }
+  form.ariaBusy = null;
+});
+
+// A page that comes back from the browser's cache may be sent again.
+addEventListener("pageshow", () => [...document.forms].forEach((form) => (form.ariaBusy = null)));
+
+function complain(form, text, name) {
+  document.getElementById("complaint")?.remove();
+  document.querySelector("[aria-invalid]")?.removeAttribute("aria-invalid");
+  const field = name && form.elements.namedItem(name.split(".").pop());
+  const label = field?.closest?.("label");
+  const said = label ? text.replace(`${name}: `, "") : text;
+  const complaint = element("p", { id: "complaint", class: "notice bad", role: "alert" }, said);
+  (label ?? form).after(complaint);
+  if (label) {
+    field.setAttribute("aria-invalid", "true");
+    field.focus();
+  }
+  complaint.scrollIntoView({ block: "nearest" });
+}

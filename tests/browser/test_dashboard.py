@@ -1,0 +1,196 @@
+import json
+import re
+import signal
+import subprocess
+import threading
+import zipfile
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import httpx2
+import pytest
+from playwright.sync_api import expect
+
+from beacon_gate.settings import environment_without_settings
+from beacon_gate.verify import TrustRoot, verify_run
+from beacon_gate.verify.evaluation import verify_evaluation
+from tests.support.endpoints import endpoint
+from tests.support.processes import COMMAND
+from tests.support.service import DASHBOARD, LOGIN, PROMPT, Member, Service, event
+from tests.support.subscriptions import FakeGitHub, fake_codex
+
+HOSTILE = '<img src=x onerror="alert(1)"></p>'
+TOKEN = "the-agents-own-credential"
+
+
+def logged_in(new_tab, user, password):
+    return new_tab(http_credentials={"username": user, "password": password})
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).first.click()
+
+
+def downloaded(page, control):
+    with page.expect_download() as download:
+        control.click()
+    return download.value.path()
+
+
+@pytest.fixture
+def site(settings_for):
+    with ExitStack() as stack:
+        github = stack.enter_context(FakeGitHub())
+        env = {
+            **DASHBOARD,
+            "BEACON_GATE_CODEX_BIN": str(stack.enter_context(fake_codex())),
+            "BEACON_GATE_GITHUB_CLIENT_ID": github.client_id,
+            "BEACON_GATE_GITHUB_CLIENT_SECRET": github.client_secret,
+            "BEACON_GATE_GITHUB_URL": github.web_url,
+            "BEACON_GATE_GITHUB_API_URL": github.api_url,
+        }
+        service = stack.enter_context(Service(settings_for("sqlite"), env))
+        yield SimpleNamespace(service=service, url=service.url, github=github)
+        assert service.faults() == []
+        assert LOGIN[1] not in str(service.server.log())
+
+
+def test_the_fleet_from_an_empty_gate_to_a_regression_gate(site, new_tab):
+    tab, released = logged_in(new_tab, *LOGIN), threading.Event()
+    page, served = tab.page, []
+    page.on("request", lambda request: served.append(request.resource_type))
+
+    def is_polling():
+        """With the page's clock wound on, so that no test waits to see nothing happen."""
+        served.clear()
+        page.clock.fast_forward(30_000)
+        page.evaluate("fetch('/api/health')")
+        return "xhr" in served
+
+    page.goto(f"{site.url}/dashboard")
+    tab.inspect("dashboard-empty")
+    page.get_by_role("link", name="Evaluate an agent").click()
+    press(page, "Evaluate the flawed agent")
+    expect(page.get_by_role("heading", name="Suggested fixes")).to_be_visible()
+    report = downloaded(page, page.get_by_role("link", name="Download the sealed report")).read_bytes()
+    assert verify_evaluation(report, site.service.trust()).report["outcome"] == "failed"
+
+    with endpoint(lambda _: released.wait(60) and f"{HOSTILE} {PROMPT} {TOKEN}") as agent:
+        page.get_by_role("link", name="Evaluate", exact=True).click()
+        for label, text in {"Name": HOSTILE, "System prompt": PROMPT, "Credential": TOKEN}.items():
+            page.get_by_label(re.compile(f"^{label}")).fill(text)
+        page.get_by_label("Endpoint").fill("http://[::1]:9/")
+        tab.expected.append("status of 422")
+        press(page, "Register and evaluate")
+        expect(page.get_by_role("alert")).to_contain_text("private or reserved address")
+        expect(page.get_by_label("System prompt")).to_have_value(PROMPT)
+        tab.inspect("dashboard-start")
+
+        page.get_by_label("Endpoint").fill(agent.url)
+        press(page, "Register and evaluate")
+        expect(page.get_by_text("0 of 10 conversations")).to_be_visible()
+        press(page, "Cancel")
+        expect(page.get_by_text("It was cancelled.")).to_be_visible()
+
+        page.clock.install()
+        page.get_by_role("link", name="Overview").click()
+        page.get_by_label("Suite").select_option("safety")
+        assert not is_polling()
+        press(page, "Run all")
+        card = page.get_by_role("region", name=HOSTILE)
+        expect(card.get_by_role("button", name="Cancel")).to_be_visible()
+        page.wait_for_load_state()
+        assert is_polling()
+        released.set()
+        expect(card.get_by_role("link", name=re.compile("^safety, failed"))).to_be_visible()
+        expect(page.locator("[data-running]")).to_have_count(0)
+        assert not is_polling()
+
+        card.get_by_role("link", name="Latest run").click()
+        expect(page.locator(".turns .cited").first).to_contain_text(f"{HOSTILE} [withheld]")
+        assert not re.search(f"{TOKEN}|lamp shop", page.content())
+        tab.inspect("dashboard-run")
+
+        owner = Member(site.service, "default", "owner")
+        held = {"name": HOSTILE, "passed": False, "evaluator": {"type": "contains", "value": "Hello"}}
+        owner.ingest_trace(
+            event(owner.list_agents()["agents"][0]["id"], input="Hi", version=HOSTILE, assertion=held)
+        )
+        page.get_by_role("link", name=HOSTILE).click()
+        tab.inspect("dashboard-agent")
+        assert not re.search(f"{TOKEN}|lamp shop", page.content())
+        press(page, "Make a case")
+        press(page, "Run a gate")
+        expect(page.get_by_role("row", name=HOSTILE)).to_contain_text("The reply lacks the text.")
+        tab.inspect("dashboard-gate")
+
+    page.get_by_role("link", name="Models").click()
+    press(page, "Connect Codex")
+    expect(page.get_by_role("row", name="codex")).to_contain_text("owner@example.com")
+    press(page, "Connect Copilot")
+    page.goto(site.github.consent(page.get_by_role("link", name="Continue to GitHub").get_attribute("href")))
+    expect(page.get_by_role("row", name="copilot")).to_contain_text(site.github.login)
+    assert site.github.token not in page.content()
+    tab.inspect("dashboard-models")
+    press(page, "Disconnect")
+    expect(page.get_by_role("row", name="copilot")).to_have_count(0)
+
+
+def test_the_demo_serves_a_study_to_watch_and_a_link_to_join_it(new_tab):
+    command = [COMMAND, "demo", "--serve"]
+    with subprocess.Popen(
+        command, env=environment_without_settings(), stdout=subprocess.PIPE, text=True
+    ) as demo:
+        try:
+            printed = dict(
+                re.findall(r"^ *(\w[\w ]*?)  +(\S+)$", "".join(next(demo.stdout) for _ in range(8)), re.M)
+            )
+            watch_the_demo(logged_in(new_tab, printed["user"], printed["password"]), printed)
+        finally:
+            demo.send_signal(signal.SIGINT)
+    assert demo.returncode == 0
+    with pytest.raises(httpx2.ConnectError):
+        httpx2.get(printed["Dashboard"], trust_env=False)
+
+
+def watch_the_demo(tab, printed):
+    page = tab.page
+    page.goto(printed["Dashboard"])
+    expect(page.locator("[data-running]")).to_have_count(0)
+    expect(page.get_by_role("region", name="Support bot")).to_contain_text(
+        "12 traces, 0 errors, 2 failed assertions"
+    )
+    tab.inspect("dashboard")
+    for name in ("Gates", "Benchmark"):
+        page.get_by_role("link", name=name).click()
+        tab.inspect(f"dashboard-{name.lower()}")
+
+    page.goto(printed["Dashboard"])
+    page.get_by_role("link", name="Scripted demo").click()
+    invited = page.get_by_role("region", name="visitors").get_by_role("row", name="invited")
+    expect(invited).to_contain_text("1")
+    other = tab.context.new_page()
+    other.goto(page.url)
+    other.get_by_label("Cohort").select_option("visitors")
+    other.get_by_label("How many").fill("2")
+    press(other, "Invite")
+    expect(other.locator("#links")).to_have_text(re.compile(r"^(\S+/join#\S+\s*){2}$"))
+    other.close()
+    expect(invited).to_contain_text("3")
+    tab.inspect("dashboard-study")
+    press(page, "Revoke")
+    expect(page.get_by_text("6 invitations not yet used")).to_be_visible()
+
+    page.get_by_role("table", name="Runs").get_by_role("link").first.click()
+    tab.inspect("dashboard-chain")
+    evidence = downloaded(page, page.get_by_role("link", name="Download the evidence")).read_bytes()
+    trust = TrustRoot.parse(
+        json.dumps(page.evaluate("fetch('/.well-known/beacon-gate').then(r => r.json())")).encode()
+    )
+    assert verify_run(evidence, trust).assessment["declared_mode"] == "script"
+
+    page.get_by_role("link", name="Results and downloads").click()
+    expect(page.locator(".intervals circle")).to_have_count(4)
+    tab.inspect("dashboard-results")
+    archive = downloaded(page, page.get_by_role("button", name="Export", exact=True))
+    assert "datapackage.json" in zipfile.ZipFile(archive).namelist()

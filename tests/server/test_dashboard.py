@@ -1,0 +1,145 @@
+"""What guards the dashboard, and what it counts. Its journeys are in tests/browser."""
+
+import re
+from collections import defaultdict
+
+import pytest
+from pydantic import SecretStr
+
+from beacon_gate.identity.api_keys import create_workspace
+from beacon_gate.server.dashboard import DASHBOARD_ROUTES
+from beacon_gate.study.progress import read_progress
+from beacon_gate.study.studies import get_study
+from tests.support.gates import LiveGate
+from tests.support.service import LOGIN
+from tests.support.studies import Researcher
+from tests.support.wire import ok
+
+OWN_PAGE = {"sec-fetch-site": "same-origin"}
+CHANGES = [route for route in DASHBOARD_ROUTES if route.method == "POST"]
+
+
+def path_of(route):
+    return route.path.format_map(defaultdict(lambda: "unknown"))
+
+
+@pytest.fixture(scope="module")
+def site(settings_for, database):
+    with LiveGate(
+        settings_for(database, dashboard_user=LOGIN[0], dashboard_password=SecretStr(LOGIN[1]))
+    ) as live:
+        yield live
+
+
+@pytest.mark.parametrize("half", [{}, {"dashboard_user": LOGIN[0]}])
+def test_without_both_settings_it_is_closed_on_loopback_and_says_how_to_open_it(settings_for, half):
+    with LiveGate(settings_for("sqlite", **half)) as gate:
+        for route in DASHBOARD_ROUTES:
+            response = gate.http.request(route.method, path_of(route), auth=(LOGIN[0], ""), headers=OWN_PAGE)
+            assert (response.status_code, "BEACON_GATE_DASHBOARD_PASSWORD" in response.text) == (403, True)
+
+
+def test_every_page_needs_the_log_in_and_an_api_key_is_none(site):
+    bearer = {"authorization": f"Bearer {Researcher(site, 'owner').api_key}", **OWN_PAGE}
+    for route in DASHBOARD_ROUTES:
+        response = site.http.request(route.method, path_of(route), headers=bearer)
+        assert (response.status_code, response.headers["www-authenticate"][:5]) == (401, "Basic")
+    assert site.http.get("/api/v1/agents", auth=LOGIN).status_code == 401
+
+
+def test_failed_log_ins_are_limited_and_then_the_right_one_waits_too(site):
+    statuses = [site.http.get("/dashboard", auth=(LOGIN[0], str(guess))).status_code for guess in range(11)]
+    assert statuses == [401] * 10 + [429]
+    held = site.http.get("/dashboard", auth=LOGIN)
+    assert held.status_code == 429
+    site.clock.advance(int(held.headers["retry-after"]))
+    assert site.http.get("/dashboard", auth=LOGIN).status_code == 200
+    site.clock.advance(60)
+
+
+def test_a_change_from_another_site_is_refused(site):
+    before = site.sql("SELECT COUNT(*) FROM audit_events")
+    for headers in (
+        {},
+        {"origin": "null"},
+        {"origin": "https://elsewhere.example"},
+        {"sec-fetch-site": "cross-site"},
+        {"sec-fetch-site": "same-site", "origin": site.origin},
+    ):
+        for route in CHANGES:
+            response = site.http.post(path_of(route), data={"name": "Lamp"}, auth=LOGIN, headers=headers)
+            assert response.status_code == 403
+    assert site.sql("SELECT COUNT(*) FROM audit_events") == before
+
+    older_browser = {"origin": site.origin}
+    assert site.http.post(
+        "/dashboard/agents", data={"name": "Lamp"}, auth=LOGIN, headers=older_browser
+    ).is_redirect
+    assert site.sql("SELECT key_id FROM audit_events WHERE action = 'agent.registered'") == [("dashboard",)]
+
+
+def test_bad_forms_and_unknown_things_get_a_page_that_says_why(site):
+    for route in DASHBOARD_ROUTES:
+        if "{" in route.path:
+            response = site.http.request(route.method, path_of(route), auth=LOGIN, headers=OWN_PAGE)
+            assert (response.status_code in (404, 422), 'id="refusal"' in response.text) == (True, True), (
+                route.path
+            )
+    for body in (
+        b"name=%ff",
+        b"\xff",
+        b"a=1&" * 100,
+        b"name=a%00b",
+        b"name=a&header=X",
+        b"name=a&evaluate=true",
+    ):
+        assert (
+            site.http.post("/dashboard/agents", content=body, auth=LOGIN, headers=OWN_PAGE).status_code == 422
+        )
+
+
+def test_another_workspaces_study_is_not_shown(site):
+    site.store.write_blocking(lambda tx: create_workspace(tx, "other"))
+    study = Researcher(site, workspace="other").study()
+    run_id = study.enroll("a").finish().rpartition("/")[2]
+    assert study.id not in site.http.get("/dashboard", auth=LOGIN).text
+    for path in (
+        study.id,
+        f"{study.id}/results",
+        f"{study.id}/runs/{run_id}",
+        f"default/runs/{run_id}/evidence",
+    ):
+        assert site.http.get(f"/dashboard/studies/{path}", auth=LOGIN).status_code == 404
+
+
+def test_the_live_funnel_is_that_of_the_statistics(site):
+    study = Researcher(site).study(runs_per_participant=2, time_limit_seconds=30)
+    twice, late, _, leaver, busy = (study.enroll(cohort) for cohort in "aabbb")
+    ok(study.post("/invitations", cohort="a"), 201)
+    twice.finish(), twice.finish(), late.start(), ok(leaver.delete())
+    site.clock.advance(31)
+    busy.start()
+
+    def compare():
+        counted = site.store.read_blocking(
+            lambda tx: read_progress(tx, get_study(tx, study.id), site.clock())
+        )
+        stages = ("invited", "enrolled", "started", "committed", "sealed", "expired", "withdrawn")
+        assert [[counted.funnels[name][stage] for stage in stages] for name in "ab"] == [
+            [cohort[stage] for stage in stages] for cohort in study.statistics()["cohorts"]
+        ]
+        is_live = "data-running" in site.http.get(f"/dashboard/studies/{study.id}", auth=LOGIN).text
+        return counted.runs_under_way, counted.waiting_invitations, is_live
+
+    assert compare() == (1, 1, True)
+    ok(study.post("/close"))
+    assert compare() == (0, 0, False)
+
+
+def test_a_chain_that_was_edited_is_shown_as_such(site):
+    run_id = site.enroll().finish().rpartition("/")[2]
+    path = f"/dashboard/studies/default/runs/{run_id}"
+    assert "were checked just now" in site.http.get(path, auth=LOGIN).text
+    edit = "UPDATE run_events SET body = REPLACE(body, 'mock_increment', 'other') WHERE chain_id = ?"
+    site.store.write_blocking(lambda tx: tx.execute(edit, run_id))
+    assert re.search("does not verify: .*event", site.http.get(path, auth=LOGIN).text)
