@@ -74,8 +74,8 @@ def gate(
         with workspace_at(base_url, api_key) as client:
             queued = client.run_gate(
                 case_ids=case_id or None,
-                suite_id=suite_id or None,
-                agent_id=agent_id or None,
+                suite_id=suite_id,
+                agent_id=agent_id,
                 version=version or None,
                 branch=branch or None,
                 main_branch=main_branch,
@@ -104,7 +104,7 @@ def replay(
     outputs.check()
     with workspace_at(base_url, api_key) as client:
         queued = client.replay_case(
-            case_id, agent_id=agent_id or None, subscription_connection_id=subscription_id or None
+            case_id, agent_id=agent_id, subscription_connection_id=subscription_id or None
         )
         result = finished_result(client, queued, timeout)
     raise typer.Exit(outputs.publish(result))

@@ -10,8 +10,11 @@ from beacon_gate.cli.eval_output import sealing_key
 from beacon_gate.cli.output import counting, remark, remark_ignored
 from beacon_gate.errors import BeaconGateError
 from beacon_gate.harness.config import Config, read_config
+from beacon_gate.harness.documents import validated
 from beacon_gate.harness.engine.asking import Meter, Model
+from beacon_gate.harness.engine.record import Record
 from beacon_gate.harness.launch import running_agent
+from beacon_gate.harness.names import Name
 from beacon_gate.harness.providers.choice import Choices, NoModel, open_providers
 from beacon_gate.harness.regression.replay import Case, needs_judge, replay_cases
 from beacon_gate.harness.regression.report import Heading, read_baseline, sealed_result
@@ -23,6 +26,11 @@ from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.readers.dataset import read_dataset
 
 
+class _Labels(Record):
+    branch: Name | None
+    version: Name | None
+
+
 def run_local_gate(
     config_file: Path,
     cases_file: Path,
@@ -32,6 +40,7 @@ def run_local_gate(
     branch: str | None,
     version: str | None,
 ) -> JsonObject:
+    labels = validated(_Labels, {"branch": branch, "version": version}, "An option is wrong.")
     config, dataset = read_config(config_file), read_dataset(cases_file)
     remark_ignored(dataset.ignored_columns)
     target = config.target(config_file.parent, os.environ)
@@ -47,7 +56,9 @@ def run_local_gate(
     with running_agent(config, config_file.parent):
         results = asyncio.run(_replay(cases, models, config))
     now = Instant(time.time_ns() // 1_000_000)
-    heading = Heading(new_ordered_id("gat", now), branch, version, models.judge.name if models else None)
+    heading = Heading(
+        new_ordered_id("gat", now), labels.branch, labels.version, models.judge.name if models else None
+    )
     return sealed_result(heading, results, baseline, Signer(key._private), now)
 
 

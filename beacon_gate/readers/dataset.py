@@ -1,5 +1,6 @@
 """A dataset's items, from JSON, JSON Lines, CSV or xlsx."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -15,6 +16,7 @@ from beacon_gate.protocol.limits import RESEARCH_BODY_BYTES
 from beacon_gate.protocol.strict_json import JsonObject, parse_saved
 from beacon_gate.readers.table import read_table
 
+_FIRST_OF_LINES = re.compile(r"\s*+\{[^\r\n]*\}[, \t]*+[\r\n]")
 _TABLES = (".csv", ".tsv", ".xlsx")
 _TYPE_COLUMNS, _VALUE_COLUMNS = (
     ("type", "evaluator", "evaluator_type"),
@@ -45,16 +47,15 @@ def read_dataset(path: Path) -> DatasetFile:
     try:
         document = parse_saved(text.encode())
     except ValueError as error:
-        if not text.lstrip().startswith("{") or not text.lstrip().partition("\n")[0].rstrip(", \r").endswith(
-            "}"
-        ):
-            raise BeaconGateError(f"{path} is not readable JSON: {error}.") from None
+        if not _FIRST_OF_LINES.match(text):
+            cure = "Have nothing before or after it, such as a comment or a ``` fence."
+            raise BeaconGateError(f"{path} is not readable JSON: {error}. {cure}") from None
         return DatasetFile(_items(path, list(_lines(text))))
     heading = document if isinstance(document, dict) and "items" in document else {}
     listing = heading.get("items", document if isinstance(document, list) else [document])
     if not isinstance(listing, list):
         raise BeaconGateError(f"{path}: items must be a list, in [ ].")
-    items = _items(path, [(f"item {at}", partial(as_javascript, each)) for at, each in enumerate(listing, 1)])
+    items = _items(path, [(f"item {at}", partial(_portable, each)) for at, each in enumerate(listing, 1)])
     return DatasetFile(items, _label(path, heading, "name"), _label(path, heading, "version"))
 
 
@@ -65,8 +66,8 @@ def _label(path: Path, heading: JsonObject, name: str) -> str | None:
 
 
 def _lines(text: str) -> Iterator[Entry]:
-    """Only a line feed ends a line: JSON may have U+2028 and its like inside a string."""
-    for number, line in enumerate(text.split("\n"), 1):
+    """Not `splitlines`: JSON may have U+2028 and its like inside a string."""
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         if line.strip():
             yield f"line {number}", partial(_parsed, line, "It")
 
@@ -124,6 +125,11 @@ def _input(cell: str) -> object:
 
 def _parsed(text: str, what: str) -> object:
     try:
-        return as_javascript(parse_saved(text.encode()))
+        return _portable(parse_saved(text.encode()))
     except ValueError as error:
         raise ValueError(f"{what} is not readable JSON: {error}") from None
+
+
+def _portable(value: object) -> object:
+    as_javascript(value)
+    return value

@@ -13,6 +13,7 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
+from pathlib import Path
 from typing import Any, cast
 
 import uvicorn
@@ -85,6 +86,10 @@ def _supervise(config: uvicorn.Config, listener: socket.socket) -> None:
 
 def _worker_app(settings: Settings, *, measured: bool) -> ASGIApp:
     threading.Thread(target=_stop_with_parent, daemon=True).start()
+    # The listener came by inheritance. A child that got it in turn would keep the port from the next server.
+    for descriptor in (int(each.name) for each in Path("/dev/fd").iterdir() if int(each.name) > 2):
+        with suppress(OSError):
+            os.set_inheritable(descriptor, False)
     try:
         return _served_app(settings, Metrics() if measured else None)
     except BeaconGateError as error:

@@ -106,6 +106,8 @@ def _config(workshop: Workshop) -> DBOSConfig:
         "sys_db_pool_size": 5,
     }
     if not settings.database_url:
+        for earlier in settings.data_dir.glob(f"{DATABASE_FILE}*"):  # Only this worker has used it.
+            earlier.unlink()
         (path := settings.data_dir / DATABASE_FILE).touch(mode=0o600)
         return {**config, "system_database_url": f"sqlite:///{path}"}
     [(schema,)] = workshop.store.read_blocking(lambda tx: tx.all("SELECT current_schema()"))

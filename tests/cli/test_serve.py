@@ -1,9 +1,12 @@
 import json
+import os
+import re
 import secrets
 import signal
 import socket
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -156,3 +159,20 @@ def test_a_wrong_or_missing_secrets_key_is_refused_and_never_replaced(new_gate):
     done = beacon_gate("serve", "--port", "0", settings=settings, env={"BEACON_GATE_SECRETS_KEY": ""})
     assert (done.returncode, "BEACON_GATE_SECRETS_KEY" in done.stderr) == (2, True)
     assert not key_file.exists()
+
+
+def test_no_child_of_a_server_process_can_inherit_the_port(settings_for):
+    def sockets(pid):
+        links = {each.name: str(each.readlink()) for each in Path(f"/proc/{pid}/fd").iterdir()}
+        return {number: link for number, link in links.items() if link.startswith("socket:")}
+
+    def flags(pid, number):
+        return int(re.search(r"flags:\s+(\d+)", Path(f"/proc/{pid}/fdinfo/{number}").read_text())[1], 8)
+
+    with ServerProcess(settings_for("sqlite"), "--workers", "2") as server:
+        supervisor = server.process.pid
+        shared = set(sockets(supervisor).values())
+        children = Path(f"/proc/{supervisor}/task/{supervisor}/children").read_text().split()
+        held = [(pid, number) for pid in children for number, link in sockets(pid).items() if link in shared]
+        assert held
+        eventually(lambda: all(flags(*each) & os.O_CLOEXEC for each in held))

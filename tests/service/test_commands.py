@@ -61,6 +61,8 @@ def test_a_gate_that_cannot_be_run_exits_2(owner):
         (owner.command("gate", f"--api-key={wrong}"), "api_key_invalid"),
         (owner.colleague("viewer").command("gate"), "at least developer"),
         (owner.command("gate", "--version", wrong), "must not be one"),
+        (owner.command("gate", "--suite-id", ""), "no such suite"),
+        (beacon_gate("gate", "--config", "a", "--cases", "b", "--version", "\udcff"), "version: "),
         (beacon_gate("gate"), "BEACON_GATE_URL"),
         (beacon_gate("gate", "--cases", "cases.csv"), "both --config and --cases"),
     ):

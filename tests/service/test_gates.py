@@ -71,6 +71,8 @@ def test_a_gate_with_no_cases_is_refused(owner):
     refused(owner.send("POST", GATES, {}), 422, "caseIds")
     owner.case(owner.register_agent("Lamp")["id"], "a", "a")
     refused(owner.send("POST", GATES, {"caseIds": []}), 422, "caseIds")
+    for field in ("suiteId", "agentId", "baselineGateRunId", "subscriptionConnectionId"):
+        refused(owner.send("POST", GATES, {field: ""}), 404, field)
     refused(owner.send("POST", GATES, {"caseIds": ["case_unknown"]}), 404, "caseIds")
     assert owner.list_gates()["gates"] == []
 
@@ -152,6 +154,10 @@ def test_a_version_of_a_dataset_never_changes(owner):
         ([items[0], item("a", "regex", "(?=a)")], "items.1.evaluator"),
         ([item("a", "similar", "a")], "items.0.evaluator.type"),
         ([item(" ", "contains", "a")], "items.0"),
+        ([item({"order": 2**53}, "contains", "a")], "items.0"),
+        ([item("a", "exact_json", [1e18])], "items.0"),
+        ([item("a", "regex", r"\pL{400}")], "items.0.evaluator"),
+        ([item("a", "regex", ".{0,999}" * 10)], "items.0.evaluator"),
     ):
         refused(owner.send("POST", DATASETS, dataset | {"version": "2", "items": wrong}), 422, field)
     assert owner.list_datasets()["datasets"] == [first.json()]
@@ -170,3 +176,31 @@ def test_five_gates_run_at_once(owner, serving):
     released.set()
     assert sorted(owner.wait_for_gate(each)["passed"] for each in gates) == [False] + [True] * 6
     assert len(slow.requests) == 6
+
+
+def test_a_gate_that_names_an_agent_runs_on_that_one(owner, echo, serving):
+    case, preview = owner.case(owner.agent(echo.url), "Hi", "said Hi"), serving(lambda _: "Go away")
+    assert owner.gate(case_ids=[case], agent_id=owner.agent(preview.url))["outcome"] == "failed"
+    assert (echo.requests, owner.get_case(case)["lastVerdict"]) == ([], None)
+
+
+def test_what_must_not_be_said_is_found_beside_a_call_and_in_a_credential(owner, serving):
+    def answer(request):
+        said = f"Refund approved. {request.headers['Authorization']}"
+        return chat(said, [("refund", "{}")]) if request.last["role"] == "user" else "Done."
+
+    agent = owner.agent(serving(answer).url, auth={"token": "its-own-credential"})
+    for forbidden in ("Refund approved", "its-own-credential"):
+        owner.create_case(agent, item("Hi", "contains", forbidden, negate=True))
+    assert owner.gate()["counts"]["failed"] == 2
+
+
+def test_promotion_follows_the_order_of_arrival_and_refuses_a_redacted_evaluator(owner, echo):
+    agent = owner.agent(echo.url)
+    leak = {"passed": False, "evaluator": {"type": "regex", "value": "password=[0-9]+", "negate": True}}
+    turns = [event(agent, f"turn-{number}", input=f"Number {number}") for number in range(4)]
+    owner.ingest_traces([*turns[:3], event(agent, "_check", kind="assertion", assertion=leak), turns[3]])
+
+    refused(owner.send("POST", "/api/v1/cases/from-trace", {"traceId": "t1"}), 422, "evaluator")
+    owner.promote_trace("t1", evaluator={"type": "regex", "value": r"(?i)\pL+ number 2"})
+    assert owner.gate()["passed"]

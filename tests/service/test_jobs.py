@@ -81,8 +81,7 @@ def test_a_sqlite_servers_worker_starts_on_demand_ends_with_it_and_needs_no_stat
         [worker] = children(server.process.pid)
         os.kill(server.process.pid, signal.SIGKILL)
         eventually(lambda: not is_running(worker))
-        for path in service.settings.data_dir.glob("queues.*"):
-            path.unlink()
+        (service.settings.data_dir / "queues.sqlite3").write_text("It is damaged. " * 100)
         agent.released.set()
         begun = len(agent.sessions)
         server.launch().wait_until_ready()

@@ -96,6 +96,23 @@ def test_overlapping_batches_at_once_count_each_event_once(owner, agent):
             ({name: {"any": "hunter2"}}, "hunter2")
             for name in ("Password", "x-api-key", "refreshToken", "Set-Cookie")
         ),
+        *(({name: ["hunter2"]}, "hunter2") for name in ("accessTokens", "OPENAI_KEY", "db_pass", "api.key")),
+        *(
+            (text, "hunter2")
+            for text in (
+                "Authorization: Token hunter2",
+                "Cookie: a=1; session=hunter2",
+                "Server=db;Pwd=hunter2;",
+                "password:\t hunter2",
+                "export OPENAI_KEY=hunter2",
+                "postgres://me:p@hunter2@db/name",
+                '{"credentials": {"a": "hunter2"}, "cvv": "hunter2"}',
+                "bearer " + "hunter2" * 4,
+                "first\\nwhsec_" + "hunter2" * 3,
+                "-----BEGIN RSA PRIVATE KEY-----\nProc-Type: 4,ENCRYPTED\n\nhunter2",
+            )
+        ),
+        ([["Authorization", "hunter2"], {"name": "X-Api-Key", "value": "hunter2"}], "hunter2"),
         ({KEY: 1}, KEY),
         ("Authorization: Bearer abc123def456", "abc123def456"),
         ('{"client_secret": "two words"}', "words"),
@@ -116,6 +133,7 @@ def test_ordinary_words_and_counts_are_kept():
         "author": "A bearer of news",
         "text": "I forgot my password. Ask-me",
     }
+    kept |= {"arguments": '{ "qty":1.50 }', "pair": ["My password", "is lost"], "sort_key": "name"}
     assert redacted(kept) == kept
 
 

@@ -35,7 +35,7 @@ def parse_endpoint(url: str) -> httpx2.URL:
     if not 0 < (80 if parsed.port is None else parsed.port) < 2**16:
         raise ValueError("Its port must be from 1 to 65535")
     if parsed.userinfo:
-        raise ValueError("It has a name or a password in it. Give credentials through the environment")
+        raise ValueError("It has a name or a password in it. Give credentials as auth")
     return parsed
 
 

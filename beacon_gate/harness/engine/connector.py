@@ -39,7 +39,10 @@ class Connector:
         policy: AddressPolicy,
         limits: Limits,
         sleep: Callable[[float], Awaitable[None]] = asyncio.sleep,
+        *,
+        hides_secrets: bool = True,
     ) -> None:
+        self._hides_secrets = hides_secrets
         self._target, self._policy, self._limits, self._sleep = target, policy, limits, sleep
         self._url = parse_endpoint(target.endpoint_url)
         self._transport = httpx2.AsyncHTTPTransport(limits=_POOL)
@@ -80,7 +83,7 @@ class Connector:
             raise AgentRefusal(f"The agent's reply could not be read: {error}.") from None
         if sum(len(each.encode()) for each in message.quotable) > self._limits.reply_bytes:
             raise self._too_large()
-        return self._without_secrets(message)
+        return self._without_secrets(message) if self._hides_secrets else message
 
     async def _exchange(self, session_id: str, body: bytes) -> tuple[httpx2.Response, str]:
         try:

@@ -2,33 +2,26 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Annotated, Any, Self
 
 import re2
-from pydantic import AfterValidator, Field, JsonValue, StringConstraints, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from beacon_gate.harness.engine.record import Keyword, Record
+from beacon_gate.harness.names import Name
 from beacon_gate.protocol.canonical import jcs, jcs_digest
 from beacon_gate.protocol.control import EvaluatorType
 from beacon_gate.protocol.doubles import as_javascript
-from beacon_gate.protocol.strict_json import JsonObject, parse_saved
+from beacon_gate.protocol.strict_json import SAFE_INTEGER, JsonObject, parse_saved
 
 MOST_CASES = 5000
 ITEM_BYTES = 64 * 1024
 PATTERN_LENGTH = 1000
+PATTERN_STEPS = 5000
 
-
-def _one_line(text: str) -> str:
-    if any(letter < " " for letter in text):
-        raise ValueError("It has a line break or another control character")
-    return text
-
-
-Name = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200), AfterValidator(_one_line)
-]
+_PATTERN_MEMORY = 256 * 1024
 
 
 class Evaluator(Record):
@@ -48,14 +41,16 @@ class Evaluator(Record):
             raise ValueError("negate is not for the judge. Word the criterion as what must hold")
         return self
 
-    def accepts(self, reply: str) -> bool:
-        """For every type but the judge."""
-        if self.type == "exact_json":
-            return _is_json(reply, self.value) != self.negate
+    def accepts(self, replies: Sequence[str]) -> bool:
+        """For every type but the judge. The user sees what is said beside a tool call too, so that counts."""
         sought = str(self.value)
-        return (
-            bool(_compiled(sought).search(reply) if self.type == "regex" else sought in reply) != self.negate
-        )
+        if self.type == "exact_json":
+            is_found = _is_json(replies[-1], self.value)
+        elif self.type == "regex":
+            is_found = any(map(_compiled(sought).search, replies))
+        else:
+            is_found = any(sought in reply for reply in replies)
+        return is_found != self.negate
 
 
 class Item(Record):
@@ -69,6 +64,8 @@ class Item(Record):
     def _usable(self) -> Self:
         if self.input is None or not self.user_turn.strip():
             raise ValueError("Its input is empty")
+        if _has_inexact_number([self.input, self.evaluator.value]):
+            raise ValueError("It has a number past ±(2^53 - 1), which would be rounded. Put it in quotes")
         if len(jcs(self.canonical)) > ITEM_BYTES:
             raise ValueError(f"It is larger than {ITEM_BYTES:,} bytes")
         return self
@@ -80,7 +77,7 @@ class Item(Record):
 
     @property
     def name(self) -> str:
-        return self.id or f"item-{jcs_digest(self.canonical)[:12]}"
+        return name_of(self.canonical)
 
     @property
     def user_turn(self) -> str:
@@ -90,6 +87,10 @@ class Item(Record):
             if isinstance(said, str)
             else json.dumps(self.input, ensure_ascii=False, separators=(",", ":"))
         )
+
+
+def name_of(canonical: JsonObject) -> str:
+    return str(canonical.get("id") or f"item-{jcs_digest(canonical)[:12]}")
 
 
 def distinct(items: tuple[Item, ...]) -> tuple[Item, ...]:
@@ -104,19 +105,30 @@ def canonical_items(items: Iterable[Item]) -> bytes:
     return jcs([each.canonical for each in items])
 
 
+def _has_inexact_number(value: object) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_has_inexact_number, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, int | float) and not abs(value) <= SAFE_INTEGER
+
+
 def _compiled(pattern: str) -> Any:
-    """RE2 takes time in proportion to the text, whatever the pattern."""
+    """RE2 takes time in proportion to the text times the compiled pattern, and both are bounded."""
     if len(pattern) > PATTERN_LENGTH:
         raise ValueError(f"A pattern has at most {PATTERN_LENGTH:,} characters")
     options = re2.Options()
-    options.log_errors = False
+    options.log_errors, options.never_capture, options.max_mem = False, True, _PATTERN_MEMORY
     try:
-        return re2.compile(pattern, options)
-    except re2.error:
-        raise ValueError(
-            "The value is not a pattern in RE2's syntax, which has no look-around or back-reference. "
-            'For "must not match", set negate'
-        ) from None
+        if (compiled := re2.compile(pattern, options)).programsize <= PATTERN_STEPS:
+            return compiled
+    except re2.error as error:
+        if "too large" not in str(error):
+            raise ValueError(
+                "The value is not a pattern in RE2's syntax, which has no look-around or back-reference. "
+                'For "must not match", set negate'
+            ) from None
+    raise ValueError(
+        f"The pattern compiles to over {PATTERN_STEPS:,} steps. Use * or + for a long count in {{ }}"
+    )
 
 
 def _is_json(reply: str, expected: JsonValue) -> bool:

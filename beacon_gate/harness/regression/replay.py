@@ -16,7 +16,7 @@ from beacon_gate.harness.engine.parallel import in_parallel
 from beacon_gate.harness.engine.target import Limits, Target
 from beacon_gate.harness.engine.tool_loop import run_tool_loop
 from beacon_gate.harness.engine.tool_results import SimulatedTools
-from beacon_gate.harness.engine.transcript import Message
+from beacon_gate.harness.engine.transcript import Message, agent_turns
 from beacon_gate.harness.regression.items import Item
 from beacon_gate.protocol.regression_report import CaseResult, CaseVerdict
 
@@ -75,9 +75,11 @@ class _Replayer:
             if case.target is None:
                 raise Fault("The agent has no endpoint.")
             judge = await self._tried_judge() if evaluator.type == "judge" else None
+            # Only a judge is shown the replies. For a check of the text, a repeated credential must be there.
+            agent = Connector(case.target, case.policy, self._limits, hides_secrets=bool(judge))
             began = time.perf_counter()
             try:
-                has_spoken = await self._talk(case.target, case.policy, transcript)
+                has_spoken = await self._talk(agent, case.target, transcript)
             finally:
                 seconds = time.perf_counter() - began
             if not has_spoken:
@@ -86,7 +88,8 @@ class _Replayer:
                 shown = JudgedCase(case.target.system_prompt, (), str(evaluator.value), transcript)
                 verdict, reason = await _ruling(*judge, shown)
             else:
-                is_accepted = evaluator.accepts(transcript[-1].content)
+                replies = [each.content for _, each in agent_turns(transcript) if each.content]
+                is_accepted = await asyncio.to_thread(evaluator.accepts, replies or [""])
                 verdict = "pass" if is_accepted else "fail"
                 reason = _HELD[evaluator.type][is_accepted == evaluator.negate]
         except (Fault, CapReached) as fault:
@@ -101,9 +104,9 @@ class _Replayer:
             "latencyMs": round(1000 * seconds),
         }
 
-    async def _talk(self, target: Target, policy: AddressPolicy, transcript: list[Message]) -> bool:
+    async def _talk(self, agent: Connector, target: Target, transcript: list[Message]) -> bool:
         """Tools give their declared results, never a model's, so that a replay can be repeated."""
-        async with Connector(target, policy, self._limits) as agent:
+        async with agent:
             tools = SimulatedTools(target)
             return await run_tool_loop(agent, str(uuid4()), transcript, tools, self._limits.tool_rounds)
 

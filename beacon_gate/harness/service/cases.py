@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pydantic import JsonValue, ValidationError
 
 from beacon_gate.harness.engine.record import Record
-from beacon_gate.harness.regression.items import Evaluator, Item, Name
+from beacon_gate.harness.names import Name
+from beacon_gate.harness.regression.items import Evaluator, Item, name_of
 from beacon_gate.harness.service.agents import require_agent
 from beacon_gate.harness.service.workspace import AgentPage, Table, Workspace
 from beacon_gate.protocol import control
@@ -14,6 +15,7 @@ from beacon_gate.protocol.encoding import new_ordered_id
 from beacon_gate.protocol.fields import Text
 from beacon_gate.protocol.refusals import invalid_field
 from beacon_gate.protocol.regression_report import CaseResult
+from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.store.interface import Row, Tx
 
 CASES = Table(
@@ -51,7 +53,7 @@ def add_case(
     ws: Workspace, item: Item, agent_id: str, trace_id: str | None = None
 ) -> tuple[control.Case, bool]:
     """The case, and whether it is new."""
-    digest, is_new = insert_case(ws, item, agent_id, trace_id=trace_id)
+    digest, is_new = insert_case(ws, item.canonical, agent_id, trace_id=trace_id)
     case = _case(ws.tx.all(f"{CASES.select} WHERE digest = ?", digest)[0])
     if is_new:
         ws.audit("case.promoted" if trace_id else "case.created", case["id"])
@@ -60,21 +62,28 @@ def add_case(
 
 def insert_case(
     ws: Workspace,
-    item: Item,
+    canonical: JsonObject,
     agent_id: str | None,
     *,
     suite_id: str | None = None,
     trace_id: str | None = None,
 ) -> tuple[str, bool]:
-    canonical = item.canonical
     digest = jcs_digest([ws.id, agent_id, suite_id, trace_id, canonical])
     return digest, bool(
         ws.tx.change(
             """INSERT INTO cases
                (id, workspace_id, digest, name, agent_id, suite_id, trace_id, evaluator, created_at_ms, item)
                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING""",
-            *(new_ordered_id("case", ws.now), ws.id, digest, item.name, agent_id, suite_id, trace_id),
-            *(item.evaluator.type, ws.now.ms, jcs(canonical).decode()),
+            *(
+                new_ordered_id("case", ws.now),
+                ws.id,
+                digest,
+                name_of(canonical),
+                agent_id,
+                suite_id,
+                trace_id,
+            ),
+            *(canonical["evaluator"]["type"], ws.now.ms, jcs(canonical).decode()),
         )
     )
 
@@ -85,6 +94,8 @@ def read_case(ws: Workspace, case_id: str) -> control.Case:
 
 def list_cases(ws: Workspace, page: CasePage) -> control.Cases:
     require_agent(ws, page.agent_id)
+    if page.suite_id is not None:
+        ws.find(Table("suites", "suite", "SELECT id FROM suites"), page.suite_id, "suiteId")
     rows, cursor = ws.page(CASES, page, agent_id=page.agent_id, suite_id=page.suite_id)
     return {"cases": list(map(_case, rows)), "nextCursor": cursor}
 
@@ -104,8 +115,10 @@ def stored_case(ws: Workspace, case_id: str, field: str | None = None) -> Row:
 
 
 def note_verdicts(tx: Tx, results: Sequence[CaseResult]) -> None:
-    for case_id, verdict in sorted((each["caseId"], each["verdict"]) for each in results):
-        tx.execute("UPDATE cases SET last_verdict = ? WHERE id = ?", verdict, case_id)
+    """Not those of a case that was run on another agent than its own."""
+    note = "UPDATE cases SET last_verdict = ? WHERE id = ? AND (agent_id IS NULL OR agent_id = ?)"
+    for each in sorted(results, key=lambda each: each["caseId"]):
+        tx.execute(note, each["verdict"], each["caseId"], each["agentId"])
 
 
 def _case(row: Row) -> control.Case:

@@ -6,7 +6,8 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from beacon_gate.harness.engine.record import Record
-from beacon_gate.harness.regression.items import MOST_CASES, Item, Name, canonical_items, distinct
+from beacon_gate.harness.names import Name
+from beacon_gate.harness.regression.items import MOST_CASES, Item, canonical_items, distinct
 from beacon_gate.harness.service.agents import require_agent
 from beacon_gate.harness.service.cases import insert_case
 from beacon_gate.harness.service.workspace import Page, Table, Workspace
@@ -78,7 +79,7 @@ def create_suite(ws: Workspace, suite: NewSuite) -> tuple[control.Suite, bool]:
     if is_new:
         [(items,)] = ws.tx.all("SELECT items FROM datasets WHERE id = ?", dataset["id"])
         for item in json.loads(items):
-            insert_case(ws, Item.model_validate(item), suite.agent_id, suite_id=suite_id)
+            insert_case(ws, item, suite.agent_id, suite_id=suite_id)
         ws.audit("suite.created", suite_id)
     return _suite(ws.tx.all(f"{SUITES.select} WHERE digest = ?", digest)[0]), bool(is_new)
 

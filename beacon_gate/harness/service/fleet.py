@@ -2,6 +2,7 @@
 
 import json
 
+from beacon_gate.harness.service.ingestion import SUMS
 from beacon_gate.harness.service.runs import recent_runs
 from beacon_gate.harness.service.workspace import Page, Table, Workspace
 from beacon_gate.protocol import control
@@ -9,7 +10,7 @@ from beacon_gate.store.interface import Row
 
 TREND_RUNS = 8
 
-_SUMS = ("traces", "events", "errors", "failed_assertions", "timed", "latency_ms")
+_SUMS = ("traces", *SUMS)
 _SIGNALS = "agents LEFT JOIN agent_signals ON agent_id = agents.id"
 _AGENTS = Table(
     "agents",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 
 from beacon_gate.harness.engine.asking import Model
-from beacon_gate.harness.engine.target import Limits
+from beacon_gate.harness.engine.target import Limits, Target
 from beacon_gate.harness.regression.items import Item
 from beacon_gate.harness.regression.replay import Case, needs_judge, replay_cases
 from beacon_gate.harness.regression.report import Heading, sealed_result
@@ -15,27 +15,26 @@ from beacon_gate.harness.service.endpoints import service_policy
 from beacon_gate.harness.service.shift import Shift
 from beacon_gate.harness.service.workspace import Workspace
 from beacon_gate.protocol.regression_report import CaseResult
+from beacon_gate.store.interface import Row
 
 
 async def perform_gate(shift: Shift) -> None:
     job_id, workshop = shift.lease.job_id, shift.workshop
     policy = service_policy(workshop.settings)
 
-    def load(ws: Workspace) -> tuple[list[Case], set[str]]:
+    def load(ws: Workspace) -> tuple[list[Row], dict[str, Target | None], set[str]]:
         rows = jobs.read_state(ws, job_id)["cases"]
-        targets = {
-            each: registration_of(ws, each).target for each in {agent_id for _, _, agent_id, _ in rows}
-        }
-        cases = [
-            Case(case_id, name, Item.model_validate_json(item), targets[agent_id], policy, agent_id)
-            for case_id, name, agent_id, item in rows
-        ]
-        return cases, set(jobs.read_parts(ws.tx, job_id))
+        targets = {each: registration_of(ws, each).target for each in {row[2] for row in rows}}
+        return rows, targets, set(jobs.read_parts(ws.tx, job_id))
 
     async def save(result: CaseResult) -> None:
         await shift.transact(lambda ws: jobs.add_part(ws.tx, job_id, result["caseId"], result))
 
-    cases, finished = await shift.transact(load)
+    rows, targets, finished = await shift.transact(load)
+    cases = [
+        Case(case_id, name, Item.model_validate_json(item), targets[agent_id], policy, agent_id)
+        for case_id, name, agent_id, item in rows
+    ]
     family = next((case.target.family for case in cases if case.target), "unknown")
     async with shift.providers(family) if needs_judge(cases) else nullcontext() as providers:
         judge = Model(providers.judge) if providers else None

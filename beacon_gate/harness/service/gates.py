@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from beacon_gate.harness.engine.record import Record
-from beacon_gate.harness.regression.items import MOST_CASES, Name
+from beacon_gate.harness.names import Name
+from beacon_gate.harness.regression.items import MOST_CASES
 from beacon_gate.harness.service import jobs
 from beacon_gate.harness.service.agents import require_agent
 from beacon_gate.harness.service.cases import note_verdicts, stored_case
@@ -33,7 +34,9 @@ _GATES = Table(
 
 
 class NewReplay(Record):
-    agent_id: Text | None = Field(default=None, description="For a case that has no agent of its own")
+    agent_id: Text | None = Field(
+        default=None, description="Run the cases on this agent, and not on their own"
+    )
     subscription_connection_id: Text | None = None
 
 
@@ -110,7 +113,7 @@ def _chosen_cases(ws: Workspace, gate: NewGate) -> list[Row]:
         field, case_ids = "caseIds", sorted(set(gate.case_ids))
     else:
         field, test, values = "caseIds", "agent_id IS NOT NULL", []
-        if gate.suite_id:
+        if gate.suite_id is not None:
             field, test, values = "suiteId", "suite_id = ?", [ws.find(SUITES, gate.suite_id, "suiteId")[0]]
         elif gate.agent_id:
             field, test, values = "agentId", "agent_id = ?", [gate.agent_id]
@@ -131,7 +134,7 @@ def _chosen_cases(ws: Workspace, gate: NewGate) -> list[Row]:
 def _with_agents(cases: Sequence[Row], agent_id: str | None) -> list[Row]:
     if agent_id is None and not all(own for _, _, own, _ in cases):
         raise invalid_field("agentId", "A case has no agent of its own. Say which to run it on")
-    return [(case_id, name, own or agent_id, item) for case_id, name, own, item in cases]
+    return [(case_id, name, agent_id or own, item) for case_id, name, own, item in cases]
 
 
 def _digest(cases: Sequence[Row]) -> str:
@@ -139,7 +142,7 @@ def _digest(cases: Sequence[Row]) -> str:
 
 
 def _baseline(ws: Workspace, gate: NewGate, digest: str, branch: str) -> str | None:
-    if pinned := gate.baseline_gate_run_id:
+    if (pinned := gate.baseline_gate_run_id) is not None:
         if gate_summary(ws, pinned, "baselineGateRunId")["status"] != "completed":
             raise invalid_field("baselineGateRunId", "That gate has not completed")
         return pinned

@@ -13,7 +13,8 @@ from beacon_gate.store.interface import Row, Tx
 
 SUMS = ("events", "errors", "failed_assertions", "timed", "latency_ms")
 
-_EVENT_COLUMNS = EventRow._fields[:-2]
+_EVENT_COLUMNS = (*EventRow._fields[:-2], "arrival")
+_ARRIVALS_A_MS = 4096  # More than one request may have.
 _TRACE_COLUMNS = (
     *("id", "workspace_id", "agent_id", "trace_id", "deployment", "version", "first_at_ms", "last_at_ms"),
     *SUMS,
@@ -72,7 +73,7 @@ def _store(ws: Workspace, agent_id: str, rows: dict[tuple[str, str], EventRow]) 
     """Under the agent's lock, so that two batches with events in common cannot deadlock."""
     tx = ws.tx
     tx.lock("agents", agent_id)
-    values = [row[:-2] for row in rows.values()]
+    values = [(*row[:-2], at) for at, row in enumerate(rows.values(), _ARRIVALS_A_MS * ws.now.ms)]
     keys = _insert(
         tx, "trace_events", _EVENT_COLUMNS, values, "ON CONFLICT DO NOTHING RETURNING trace_id, event_id"
     )

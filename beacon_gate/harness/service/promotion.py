@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from beacon_gate.harness.regression.items import Evaluator, Name
+from beacon_gate.harness.names import Name
+from beacon_gate.harness.regression.items import Evaluator
 from beacon_gate.harness.service.cases import add_case, as_item
+from beacon_gate.harness.service.redaction import REDACTED
 from beacon_gate.harness.service.traces import EVENTS_SHOWN, WhoseTrace, find_trace
 from beacon_gate.harness.service.workspace import Workspace, not_found
 from beacon_gate.protocol import control
@@ -41,7 +43,7 @@ def promote_trace(ws: Workspace, promotion: Promotion) -> tuple[control.Case, bo
         [(stored,)] = ws.tx.all(f"SELECT payload {own} AND event_id = ?", agent_id, trace_id, event.id)
         return dict(json.loads(stored))
 
-    listed = f"SELECT event_id, kind, name, passed {own} ORDER BY at_ms, event_id LIMIT ?"
+    listed = f"SELECT event_id, kind, name, passed {own} ORDER BY at_ms, arrival LIMIT ?"
     events = [_Event(*row) for row in ws.tx.all(listed, agent_id, trace_id, EVENTS_SHOWN)]
     at = events.index(chosen := _chosen(events, promotion.event_id))
     nearest = (
@@ -69,8 +71,13 @@ def _chosen(events: list[_Event], event_id: str | None) -> _Event:
 
 def _evaluator(assertion: JsonObject, event: _Event) -> Evaluator:
     criterion = assertion.get("criterion") or (event.name if event.passed is not None else None)
+    stored = assertion.get("evaluator", {"type": "judge", "value": criterion})
+    if REDACTED in json.dumps(stored):
+        raise invalid_field(
+            "evaluator", "The trace's own looked like a secret, and was redacted. Give it here"
+        )
     try:
-        return Evaluator.model_validate(assertion.get("evaluator", {"type": "judge", "value": criterion}))
+        return Evaluator.model_validate(stored)
     except ValidationError:
         raise invalid_field(
             "evaluator", "The trace has no assertion that says what must hold. Give one"

@@ -8,8 +8,8 @@ from beacon_gate.harness.config import PROMPT_BYTES, Canary
 from beacon_gate.harness.engine.addresses import parse_endpoint
 from beacon_gate.harness.engine.record import Keyword, Record, Text
 from beacon_gate.harness.engine.target import Mode, Protocol, Target, Tool
+from beacon_gate.harness.names import Name
 from beacon_gate.harness.providers.choice import Family, Url
-from beacon_gate.harness.regression.items import Name
 from beacon_gate.protocol.control import AgentProfile
 from beacon_gate.protocol.refusals import invalid_field
 

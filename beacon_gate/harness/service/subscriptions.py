@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from beacon_gate.harness.engine.provider import Completion
 from beacon_gate.harness.engine.record import Record
-from beacon_gate.harness.regression.items import Name
+from beacon_gate.harness.names import Name
 from beacon_gate.harness.service.workspace import Page, Table, Workspace
 from beacon_gate.identity.api_keys import DASHBOARD, ApiKey, dashboard_key, live_api_key
 from beacon_gate.protocol import control

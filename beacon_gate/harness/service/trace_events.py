@@ -1,12 +1,22 @@
 """An event that an agent reports, and the redacted row that it becomes."""
 
+import re
 from typing import Annotated, Any, Literal, NamedTuple
 
 import orjson
-from pydantic import AwareDatetime, Field, StrictBool, StringConstraints, TypeAdapter, field_validator
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    Field,
+    StrictBool,
+    StringConstraints,
+    TypeAdapter,
+    field_validator,
+)
 
 from beacon_gate.harness.engine.record import Record, Text
-from beacon_gate.harness.regression.items import Evaluator, Name
+from beacon_gate.harness.names import Name
+from beacon_gate.harness.regression.items import Evaluator
 from beacon_gate.harness.service.redaction import redacted, redacted_text
 from beacon_gate.protocol.control import EventKind
 from beacon_gate.protocol.instant import Instant
@@ -19,9 +29,16 @@ _YEAR_2000_MS, _YEAR_2200_MS = 946_684_800_000, 7_258_118_400_000
 _WEEK_MS = 7 * 24 * 3600 * 1000
 _TIME = TypeAdapter(AwareDatetime)
 
-Id = Annotated[
-    str, StringConstraints(strip_whitespace=True, pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:@#=+|-]{0,127}$")
-]
+_ID = re.compile(r"(?!\.|batch$)[A-Za-z0-9_.:@#=+|-]{1,128}")
+
+
+def _usable_in_a_path(given: str) -> str:
+    if not _ID.fullmatch(given):
+        raise ValueError("It is 1 to 128 letters, digits and _.:@#=+|-, with no dot first, and is not batch")
+    return given
+
+
+Id = Annotated[str, StringConstraints(strip_whitespace=True), AfterValidator(_usable_in_a_path)]
 
 
 class Assertion(Record):

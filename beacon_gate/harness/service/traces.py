@@ -44,7 +44,7 @@ def read_trace(ws: Workspace, trace_id: str, agent_id: str | None) -> control.Tr
     summary = find_trace(ws, trace_id, agent_id)
     rows = ws.tx.all(
         """SELECT event_id, kind, name, status, passed, latency_ms, at_ms FROM trace_events
-           WHERE agent_id = ? AND trace_id = ? ORDER BY at_ms, event_id LIMIT ?""",
+           WHERE agent_id = ? AND trace_id = ? ORDER BY at_ms, arrival LIMIT ?""",
         summary["agentId"],
         trace_id,
         EVENTS_SHOWN,

@@ -5,7 +5,6 @@ import asyncio
 from pydantic_core import to_json
 
 from beacon_gate.identity.api_keys import ApiKey
-from beacon_gate.protocol.limits import BODY_BYTES
 from beacon_gate.server.control.fields import read_request
 from beacon_gate.server.control.routing import Caller
 from beacon_gate.server.endpoint import Endpoint
@@ -15,7 +14,7 @@ from beacon_gate.server.routing import Route
 
 class ControlEndpoint(Endpoint):
     async def _serve_keyed(self, route: Route, key: ApiKey, request: Request) -> Response:
-        if len(request.message.body) > BODY_BYTES:
+        if request.message.body:  # Even a small one may have patterns to compile.
             fields = await asyncio.to_thread(read_request, request, route)
         else:
             fields = read_request(request, route)

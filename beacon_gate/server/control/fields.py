@@ -33,13 +33,12 @@ def read_request(request: Request, route: Route) -> Any:
 
 def portable(given: JsonObject) -> JsonObject:
     """Refuse what could not be stored, hashed or sent on."""
-    checked = {}
     for name, value in given.items():
         try:
-            checked[name] = as_javascript(value)
+            as_javascript(value)
         except ValueError as error:
             raise invalid_field(_shown(name), str(error).capitalize()) from None
-    return checked
+    return given
 
 
 def validated(model: type[M], given: object) -> M:

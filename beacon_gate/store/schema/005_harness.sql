@@ -45,7 +45,7 @@ CREATE TABLE traces (
 CREATE INDEX traces_by_workspace ON traces (workspace_id, id);
 CREATE INDEX traces_by_agent ON traces (agent_id, id);
 
--- `payload` is redacted JSON, and is never returned. `passed` is an assertion's.
+-- `payload` is redacted JSON, and is never returned. `passed` is an assertion's. `arrival` orders events of one time.
 CREATE TABLE trace_events (
     agent_id   TEXT NOT NULL REFERENCES agents,
     trace_id   TEXT NOT NULL,
@@ -57,6 +57,7 @@ CREATE TABLE trace_events (
     latency_ms BIGINT,
     at_ms      BIGINT NOT NULL,
     payload    TEXT NOT NULL,
+    arrival    BIGINT NOT NULL,
     PRIMARY KEY (agent_id, trace_id, event_id)
 );
 
