@@ -12,6 +12,7 @@ from beacon_gate.protocol.range_evidence import (
     GENESIS,
     HASHED,
     RANGE_FORMAT,
+    Payload,
     declared_digest,
     hashed_part,
     hex_digest,
@@ -57,6 +58,8 @@ def verify_scorecard(
     except _MALFORMED:
         raise VerificationError("seal", "a signed member is malformed") from None
     signer = check_signature(signed, bundle.get("publicKey"), bundle.get("signature"), trust)
+    if missing := Payload.__required_keys__ - bundle.keys():
+        raise VerificationError("seal", f"it was signed without {', '.join(sorted(missing))}")
     _check_replay(bundle)
     _check_score(bundle)
     logged = inclusion is not None and check_logged(
