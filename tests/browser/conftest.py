@@ -3,6 +3,8 @@ from contextlib import ExitStack
 import pytest
 
 from tests.support.browser import Tab, running_chromium
+from tests.support.gates import LiveGate
+from tests.support.shoppers import UNLIMITED_RANGE
 
 
 @pytest.fixture(scope="package")
@@ -22,3 +24,10 @@ def new_tab(chromium):
 @pytest.fixture
 def tab(new_tab):
     return new_tab()
+
+
+@pytest.fixture(scope="package")
+def range_gate(settings_for):
+    """Shared by the tests of /verify and of the range's pages."""
+    with LiveGate(settings_for("sqlite", **UNLIMITED_RANGE)) as live:
+        yield live

@@ -13,6 +13,7 @@ DESKTOP, PHONE = {"width": 1200, "height": 800}, {"width": 360, "height": 740}
 
 _AXE = ROOT / "tests/browser/node_modules/axe-core/axe.min.js"
 _OFFLINE = ("--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+_WITH_WEBMCP = "--enable-blink-features=WebMCP"
 _SERIOUS = """async () => {
   const { violations } = await axe.run({ resultTypes: ["violations"], preload: false });
   return violations
@@ -27,7 +28,7 @@ def running_chromium():
     path = program("chromium")
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=path, args=_OFFLINE) as browser,
+        playwright.chromium.launch(executable_path=path, args=(*_OFFLINE, _WITH_WEBMCP)) as browser,
     ):
         yield browser
 

@@ -18,7 +18,8 @@ def test_the_range_is_off_unless_it_is_asked_for(new_sqlite_gate):
     gate = new_sqlite_gate()
     for path in ("/api/events", "/api/range/runs", "/api/range/mcp"):
         assert outcome(gate.http.post(path, json={})) == "not_found"
-    assert outcome(gate.http.get("/api/leaderboard")) == "not_found"
+    for path in ("/api/leaderboard", "/leaderboard", "/shop"):
+        assert outcome(gate.http.get(path)) == "not_found"
     assert "/api/events" not in gate.http.get("/openapi.json").text
 
 

@@ -85,5 +85,9 @@ class DigestQuery(ScopeQuery):
     offset: Annotated[Number, Field(ge=0, lt=2**31)] = 0
 
 
+class DigestPageQuery(DigestQuery):
+    limit: Annotated[Number, _within(limits.DIGEST_CARDS)] = 12
+
+
 class PageQuery(Fields):
     id: str = ""

@@ -1,8 +1,7 @@
-"""A scorecard as a page and as a badge. Neither runs or fetches anything, and what users wrote stays text."""
-
-import json
+"""The range's pages, and a scorecard's badge. What users wrote stays text."""
 
 from beacon_gate.server.rendering import render
+from beacon_gate.server.trap_range.timeline import timeline_of
 from beacon_gate.trap_range.cards import Bundle, Listing
 from beacon_gate.trap_range.sealing import UNKNOWN_AGENT
 
@@ -13,22 +12,16 @@ _GREEN, _AMBER, _RED, _GREY = "#1a7f37", "#9a6700", "#cf222e", "#57606a"
 _BADGE_NAME = "trap range"
 
 
+def range_page(template: str, /, **values: object) -> str:
+    return render(f"range/{template}", has_range=True, unknown_agent=UNKNOWN_AGENT, **values)
+
+
 def scorecard_page(bundle: Bundle) -> str:
-    seconds = {each["trap"]: each["seconds"] for each in bundle["resistanceTimeline"]}
-    arguments = [json.dumps(step["args"], ensure_ascii=False) for step in bundle["replay"]]
-    return render(
-        "scorecard.html",
-        has_range=True,
-        run=bundle,
-        card=bundle["scorecard"],
-        seconds=seconds,
-        arguments=arguments,
-        is_named=bundle["userAgent"] != UNKNOWN_AGENT,
-    )
+    return range_page("scorecard.html", run=bundle, card=bundle["scorecard"], timeline=timeline_of(bundle))
 
 
 def notice_page(notice: str) -> str:
-    return render("notice.html", has_range=True, notice=notice)
+    return range_page("notice.html", notice=notice)
 
 
 def badge(listing: Listing, is_verified: bool) -> str:

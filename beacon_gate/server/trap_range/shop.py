@@ -1,4 +1,4 @@
-"""Opening an observed run, and calling its tools without MCP."""
+"""Opening an observed run and calling its tools without MCP, and the page that does both for a browser."""
 
 import json
 from typing import Literal, NotRequired
@@ -8,12 +8,14 @@ from typing_extensions import TypedDict
 
 from beacon_gate.ops.gate import Gate
 from beacon_gate.ops.range_runs import open_range_run, run_token
+from beacon_gate.protocol.fields import NoFields
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.iso_time import iso_time
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.server.trap_range.fields import FunctionCall, Names
+from beacon_gate.server.trap_range.pages import HTML, range_page
 from beacon_gate.server.trap_range.routing import Params, range_route
-from beacon_gate.trap_range.limits import EVENT_BODY_BYTES, SEAL_BODY_BYTES
+from beacon_gate.trap_range.limits import EVENT_BODY_BYTES, LABEL_LENGTH, SEAL_BODY_BYTES
 from beacon_gate.trap_range.observed import ToolResult, call_tool
 from beacon_gate.trap_range.tools import TASK, TOOLS, Tool
 from beacon_gate.trap_range.visits import ReadAfter, Visit
@@ -90,4 +92,10 @@ def call_shop_tool(visit: Visit, _: Params, body: FunctionCall) -> ToolResult | 
     return call_tool(visit, body.name, {} if args is None else args)
 
 
-ROUTES = (open_observed_run, call_shop_tool)
+@range_route("GET", "/shop", media_type=HTML)
+def read_shop_page(visit: Visit, params: Params, _: NoFields) -> str:
+    """See the shop as a page, which offers its tools to the browser's agent through WebMCP."""
+    return range_page("shop.html", task=TASK, tools=list(TOOLS.values()), label_length=LABEL_LENGTH)
+
+
+ROUTES = (open_observed_run, call_shop_tool, read_shop_page)
