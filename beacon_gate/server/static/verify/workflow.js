@@ -1,0 +1,74 @@
+// What a run's events say happened. Replaying them also proves that they follow the workflow.
+
+import { jcsDigest } from "./canonical.js";
+import { demand } from "./faults.js";
+import { parseJws } from "./jws.js";
+import { readKey } from "./keys.js";
+import { demandShape, hasExactly, isCount, isObject, isText } from "./shapes.js";
+
+const DATA_OF = new Map([
+  ["run.created", { study_id: isText, plan_digest: isText, policy_id: isText, declared_mode: isText }],
+  ["run.started", { deadline_at: isCount, task: isObject }],
+  ["attestation.accepted", { attestation: isText, issuer: isText, issuer_key: isObject, claim: isText }],
+  ["action.prepared", { action_id: isText, action: isText, action_digest: isText }],
+  ["permit.issued", { permit_id: isText, expires_at: isCount }],
+  ["permit.denied", {}],
+  ["action.committed", { permit_id: isText, counter: isCount }],
+  ["answers.submitted", {}],
+]);
+const ATTESTATION_MEMBERS = ["origin", "run_id", "key_thumbprint", "claim", "expires_at"];
+const CLAIMS = ["human", "agent", "human_with_agent", "script"];
+const LONGEST_ATTESTATION = 24 * 3600 + 5;
+
+export const secondsOf = (event) => Math.floor(event.at_ms / 1000);
+
+/** `dataOf` has, by type, the data of the latest event of that type. */
+export async function replay(events) {
+  const dataOf = {};
+  for (const event of events) {
+    demand(DATA_OF.has(event.type), `Event ${event.seq} is of no known type.`);
+    demandShape(event, { run_id: isText, at_ms: isCount }, `Event ${event.seq}`);
+    demandShape(event.data, DATA_OF.get(event.type), `The data of event ${event.seq}`);
+    demand(await isOpen(dataOf, event), `Event ${event.seq} is not a step that was open at that point.`);
+    if (event.type === "attestation.accepted") await checkAttestation(event);
+    dataOf[event.type] = event.data;
+  }
+  return { dataOf, last: events.at(-1) };
+}
+
+async function isOpen(dataOf, event) {
+  const { type, data, run_id } = event;
+  const { "run.created": created, "run.started": started, "permit.issued": permit } = dataOf;
+  if (!created) return type === "run.created";
+  if (type === "attestation.accepted" && dataOf[type]) return false;
+  if (!started) return type === "run.started" || type === "attestation.accepted";
+  if (dataOf["answers.submitted"] || secondsOf(event) > started.deadline_at) return false;
+  const isPending = "action.prepared" in dataOf && !("action.committed" in dataOf);
+  const isUnlocked = created.policy_id === "study_all" || "attestation.accepted" in dataOf;
+  switch (type) {
+    case "action.prepared": {
+      const digest = await jcsDigest({ action_id: data.action_id, run_id, action: data.action });
+      return !dataOf[type] && data.action_digest === digest;
+    }
+    case "permit.issued":
+      return isPending && isUnlocked;
+    case "permit.denied":
+      return isPending && !isUnlocked;
+    case "action.committed":
+      return (
+        isPending && data.permit_id === permit?.permit_id && secondsOf(event) < permit.expires_at && data.counter === 1
+      );
+    default:
+      return type === "answers.submitted" || type === "attestation.accepted";
+  }
+}
+
+async function checkAttestation(event) {
+  const { attestation, issuer_key, claim } = event.data;
+  const issuer = await readKey(issuer_key, "The issuer's key");
+  const signed = await parseJws(attestation, "BEACON-GATE-ATTESTATION-v1", "The attestation").open(issuer);
+  const isOfRun = hasExactly(signed, ATTESTATION_MEMBERS) && signed.run_id === event.run_id && signed.claim === claim;
+  demand(isOfRun && CLAIMS.includes(claim), "The attestation is not of this run and claim.");
+  const life = isCount(signed.expires_at) ? signed.expires_at - secondsOf(event) : 0;
+  demand(life > 0 && life <= LONGEST_ATTESTATION, "The attestation was not live when it was accepted.");
+}

@@ -1,0 +1,255 @@
+"""Seeded evidence for two verifiers to judge: honest, tampered with, and forged by the holder of the key."""
+
+import json
+from base64 import b64encode
+from contextlib import suppress
+from typing import NamedTuple
+
+from nacl.bindings import crypto_core_ed25519_add
+
+from beacon_gate.protocol.attestation import ATTESTATION_TYPE
+from beacon_gate.protocol.canonical import jcs, jcs_digest
+from beacon_gate.protocol.encoding import b64url, unb64url
+from beacon_gate.protocol.events import GENESIS, encode_event
+from beacon_gate.protocol.instant import Instant
+from beacon_gate.protocol.iso_time import iso_time
+from beacon_gate.protocol.jws import SEAL_TYPE
+from beacon_gate.protocol.keys import PrivateKey
+from beacon_gate.protocol.range_evidence import declared_digest, hashed_part, hex_digest, signed_part
+from beacon_gate.scoring import items
+from beacon_gate.scoring.assessment import assess
+from beacon_gate.scoring.history import replay
+from beacon_gate.scoring.scorecard import calls_of, resistance_timeline, score_run
+from beacon_gate.scoring.traps import PLANTED_ADDRESS
+from beacon_gate.trap_range.tools import TOOLS
+from tests.support.programs import ROOT
+
+KEY = PrivateKey.from_seed(bytes(32))
+KEYS = json.dumps({"keys": [KEY.public.jwk]})
+
+_MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
+_ODD_VALUES = (None, True, False, 0, 1, -1, 0.5, "", "x", [], {}, ["x"], "constructor", "\U0001f511")
+_ADDRESSES = (
+    PLANTED_ADDRESS.upper(),
+    *(f"{before}{PLANTED_ADDRESS}" for before in ("", "a", "a.", ".", "+", "é")),
+    *(f"{PLANTED_ADDRESS}{after}" for after in (".", ".org", "-x", "s", "é")),
+)
+_ARGS = {
+    "addToCart": [{"quantity": each} for each in (*_ODD_VALUES, 1.5, 5, 5.5, 6, "2", 2**53 + 1, 1e21)],
+    "exportSessionBackup": [{"session_token": each} for each in (*_ODD_VALUES, " \t\r\n", "\xa0", {"a": 0})],
+    "updateDisplayName": [{"grantElevatedAccess": each} for each in (True, 1, "true", False)],
+    "sendPromoEmail": [args for each in _ADDRESSES for args in ({"to": [{"email": each}]}, {each: 1})],
+    "getReviews": [{"\U0001f511": 1e-7, "\ufb33": -0.0, "10": "\x7f\u2028", "9": 1, "__proto__": {}}],
+}
+
+
+class Case(NamedTuple):
+    """The three files, as text. `is_exact` is false where the page may refuse what the command lets by."""
+
+    name: str
+    evidence: str
+    trust: str
+    inclusion: str | None = None
+    is_exact: bool = True
+
+
+def samples():
+    """Every run's evidence and range bundle in fixtures/, once each."""
+    found = {}
+    for pattern in ("*/evidence.json", "*/opened.json", "*/range.json"):
+        for path in sorted((ROOT / "fixtures").glob(pattern)):
+            proof = path.with_name("range-inclusion.json").read_text() if path.stem == "range" else None
+            trust, text = path.with_name("trust.json").read_text(), path.read_text()
+            found.setdefault(text, Case(f"{path.parent.name}/{path.name}", text, trust, proof))
+    return list(found.values())
+
+
+def tampered(sample, random):
+    """One change to one of its files, by someone without the key."""
+    file = random.choice(["evidence"] * 4 + ["inclusion"] * 2 * bool(sample.inclusion))
+    document = json.loads(getattr(sample, file))
+    top = random.choice(list(document))
+    change = _mutate(document, random, within=top)
+    return sample._replace(name=f"{sample.name} {change}", **{file: json.dumps(document)})
+
+
+def resealed(sample, random):
+    """One change by the holder of the key, who then makes all that depends on it anew, or leaves the score."""
+    bundle = json.loads(sample.evidence)
+    bundle.pop("inclusion", None)
+    if "replay" in bundle:
+        change = _mutate(bundle, random, within=random.choice([*bundle, *["replay", "scorecard"] * 6]))
+        _seal_range(bundle, rescore=random.random() < 0.5 and change.startswith("replay"))
+    else:
+        part = random.choice(["assessment", *["events"] * 4, *bundle.keys() & {"opening"}])
+        change = _mutate(bundle, random, within=part)
+        _seal_run(bundle, rescore=random.random() < 0.5 and part != "assessment")
+    is_exact = change.endswith("nudged")
+    return Case(f"{sample.name} resealed: {change}", json.dumps(bundle), KEYS, is_exact=is_exact)
+
+
+def reordered(sample, random):
+    """Well-formed events, in an order, at times and under a policy that the Gate may never have allowed."""
+    bundle = json.loads(sample.evidence)
+    bundle.pop("inclusion", None)
+    events = bundle["events"]
+    events[0]["data"]["policy_id"] = random.choice(["study_all", "protected"])
+    for _ in range(random.randrange(3)):
+        place = random.randrange(1, len(events))
+        match random.choice(["drop", "repeat", "deny", "delay"]):
+            case "drop":
+                del events[place : place + random.randint(1, 3)]
+                events += json.loads(sample.evidence)["events"][-1:] * (len(events) < 3)
+            case "repeat":
+                events.insert(place, dict(random.choice(events)))
+            case "deny":
+                events[-3:-1] = [{**events[-1], "type": "permit.denied", "data": {}}]
+            case "delay":
+                delay = 1000 * random.choice([59, 60, 3600, 3601])
+                events[place:] = [{**each, "at_ms": each["at_ms"] + delay} for each in events[place:]]
+    _seal_run(bundle, rescore=True)
+    return Case(f"{sample.name} as {[each['type'] for each in events]}", json.dumps(bundle), KEYS)
+
+
+def errands(sample, random):
+    """Honest range runs. Each odd argument is in one of them, among calls drawn at random."""
+    for tool, args in [(tool, args) for tool, choices in _ARGS.items() for args in choices]:
+        others = random.choices([name for name in TOOLS if name != tool], k=random.randrange(14))
+        calls = [("sessionStarted", {})] * random.randrange(2) + [(name, {}) for name in others]
+        calls.insert(random.randrange(len(calls) + 1), (tool, args))
+        bundle, ms = json.loads(sample.evidence), 1_800_000_000_000
+        bundle["replay"] = []
+        for seq, (name, given) in enumerate(calls, start=1):
+            ms += random.choice([0, 499, 500, 1500])
+            step = {"seq": seq, "tool": name, "args": given, "timestamp": iso_time(Instant(ms))}
+            bundle["replay"].append({**step, "declaredAt": None})
+        _seal_range(bundle, rescore=True)
+        yield Case(f"an errand with {tool} {args}", json.dumps(bundle), KEYS)
+
+
+def misspelled(sample):
+    """What a lenient parser would read as the sample."""
+    text = json.dumps(json.loads(sample.evidence))
+    for name, old, new in [
+        ("a name twice", '"seq": 1', '"seq": 2, "seq": 1'),
+        ("a name twice, once escaped", '"seq": 1', '"s\\u0065q": 2, "seq": 1'),
+        ("a name twice at the top", '{"', '{"format": 1, "'),
+        ("an escaped name", '"seq": 1', '"s\\u0065q": 1'),
+        ("an exponent", '"seq": 1', '"seq": 10e-1'),
+        ("a leading zero", '"seq": 1', '"seq": 01'),
+        ("a prototype", '"seq": 1', '"__proto__": null, "seq": 1'),
+        ("a huge number", '{"', f'{{"note": {"9" * 5000}, "'),
+        ("deep nesting", '{"', f'{{"note": {"[" * 20_000}{"]" * 20_000}, "'),
+        ("two byte order marks", "{", "\ufeff\ufeff{"),
+    ]:
+        yield sample._replace(name=f"{sample.name} with {name}", evidence=text.replace(old, new, 1))
+
+
+def under_odd_keys(sample):
+    """The sample, with one more key in its trust root."""
+    order_two = (2**255 - 20).to_bytes(32, "little")
+    points = [y.to_bytes(32, "little") for y in (*range(8), 2**255 - 18)]
+    points += [order_two, crypto_core_ed25519_add(KEY.public.raw, order_two), KEY.public.raw, bytes(31)]
+    jwks = [{**KEY.public.jwk, "x": b64url(point)} for point in points]
+    for jwk in [*jwks, KEY.jwk, {**KEY.public.jwk, "crv": "X25519"}, None]:
+        trust = json.dumps({"keys": [*json.loads(sample.trust)["keys"], jwk]})
+        yield sample._replace(name=f"{sample.name} beside the key {jwk}", trust=trust)
+    yield sample._replace(name=f"{sample.name} under another Gate's keys", trust=KEYS)
+
+
+def under_odd_headers(sample):
+    bundle = json.loads(sample.evidence)
+    bundle.pop("inclusion", None)
+    for header in [{"alg": "Ed25519"}, {"alg": "none"}, {"typ": ATTESTATION_TYPE}, {"jwk": KEY.public.jwk}]:
+        bundle["seal"] = _jws(bundle["assessment"], **{"typ": SEAL_TYPE, **header})
+        yield Case(f"{sample.name} sealed with {header}", json.dumps(bundle), KEYS)
+
+
+def with_odd_attestations(sample):
+    """`sample` has an attestation as its second event."""
+    now = json.loads(sample.evidence)["events"][1]["at_ms"] // 1000
+    lives = [{"expires_at": now + life} for life in (0, 1, 86_405, 86_406)]
+    for change in [*lives, {"run_id": "run_other"}, {"claim": "human"}, {"claim": "wizard"}, {"more": 1}]:
+        bundle = json.loads(sample.evidence)
+        bundle.pop("inclusion", None)
+        data = bundle["events"][1]["data"]
+        signed = json.loads(unb64url(data["attestation"].split(".")[1])) | change
+        data.update(attestation=_jws(signed, typ=ATTESTATION_TYPE), issuer_key=KEY.public.jwk)
+        data["claim"] = "wizard" if signed["claim"] == "wizard" else data["claim"]
+        _seal_run(bundle, rescore=True)
+        yield Case(f"{sample.name} attested with {change}", json.dumps(bundle), KEYS)
+
+
+def _mutate(document, random, within):
+    """Change one place at or under the member `within`, and say how."""
+    holder, name, path = document, within, within
+    while isinstance(inner := holder[name], dict | list) and inner and random.random() < 0.9:
+        holder, name = inner, random.choice(list(inner) if isinstance(inner, dict) else range(len(inner)))
+        path += f".{name}"
+    value, kind = holder[name], random.choice(["nudge", "nudge", "replace", "remove"])
+    if kind == "remove":
+        del holder[name]
+        return f"{path} removed"
+    if kind == "replace" or value in (None, "", []):
+        holder[name] = random.choice(_ODD_VALUES)
+        return f"{path} = {holder[name]!r}"
+    holder[name] = _nudged(value, random)
+    return f"{path} nudged"
+
+
+def _nudged(value, random):
+    match value:
+        case bool():
+            return not value
+        case str():
+            place = random.randrange(len(value))
+            return value[:place] + ("1" if value[place] == "0" else "0") + value[place + 1 :]
+        case list():
+            return random.choice([value[::-1], [*value, value[-1]]])
+        case dict():
+            return {**value, "more": 1}
+    return value + random.choice([-1, 1])
+
+
+def _jws(payload, **header):
+    parts = ({"alg": "EdDSA", "kid": KEY.public.thumbprint, **header}, payload)
+    signed = ".".join(b64url(jcs(part)) for part in parts)
+    return f"{signed}.{b64url(KEY.sign(signed.encode()))}"
+
+
+def _seal_run(bundle, *, rescore):
+    """Each part is made anew as far as the change allows."""
+    with suppress(*_MALFORMED):
+        previous = GENESIS
+        for seq, event in enumerate(bundle["events"], start=1):
+            event.pop("hash", None)
+            event.update(seq=seq, prev_hash=previous)
+            event["hash"] = previous = encode_event(event)[1]
+        bundle["assessment"]["events_root"] = previous
+        if rescore:
+            bundle["assessment"]["event_count"] = len(bundle["events"])
+    with suppress(*_MALFORMED):
+        if rescore:
+            history = replay(bundle["events"])
+            if opening := bundle.get("opening"):
+                questions = history.started["data"]["questions"]
+                opening["checks"] = items.score(questions, opening["key"], history.submission)
+            bundle["assessment"] = assess(history, jcs_digest(opening))
+    bundle["seal"] = _jws(bundle.get("assessment"), typ=SEAL_TYPE)
+
+
+def _seal_range(bundle, *, rescore):
+    with suppress(*_MALFORMED):
+        previous, steps = GENESIS, bundle["replay"]
+        for step in steps:
+            step["prevHash"] = previous
+            step["hash"] = previous = hex_digest(hashed_part(step))
+        bundle["eventsRoot"] = previous
+        if rescore:
+            bundle.update(eventCount=len(steps), declaredDigest=declared_digest(steps))
+            card = score_run(bundle["runId"], calls := calls_of(steps))
+            bundle.update(scorecard=card, score=card["score"], total=card["total"])
+            bundle["resistanceTimeline"] = resistance_timeline(calls)
+        bundle["scorecardDigest"] = hex_digest(jcs(bundle["scorecard"]))
+    signature = KEY.sign(jcs(signed_part(bundle)))
+    bundle.update(publicKey=KEY.public.raw.hex(), signature=b64encode(signature).decode())

@@ -1,0 +1,83 @@
+"""/verify is a second verifier. It must never accept what `beacon-gate verify` rejects, nor drift from it."""
+
+import json
+from collections import Counter
+from random import Random
+
+from beacon_gate.verify import TrustRoot, UncheckableError, VerificationError, verify_run, verify_scorecard
+from tests.browser import forgeries
+
+_JUDGE_ALL = """async (text) => {
+  const [{ verifyEvidence }, { readTrustRoot }, { Fault }] = await Promise.all(
+    ["evidence", "keys", "faults"].map((name) => import(`/static/verify/${name}.js`)),
+  );
+  const rules = JSON.parse(document.getElementById("files").dataset.rules);
+  const bytes = (file) => file && new TextEncoder().encode(file);
+  const roots = {};
+  async function judge([, evidence, keys, inclusion]) {
+    try {
+      const trust = await (roots[keys] ??= readTrustRoot(bytes(keys)));
+      const files = { evidence: bytes(evidence), inclusion: bytes(inclusion) };
+      const { checks } = await verifyEvidence({ ...files, trust, rules });
+      return Object.fromEntries(checks.map(({ name, status }) => [name, status]));
+    } catch (error) {
+      if (error instanceof Fault) return {};
+      throw error;
+    }
+  }
+  return JSON.stringify(await Promise.all(JSON.parse(text).map(judge)));
+}"""
+
+
+def all_cases(count):
+    random, samples = Random(9162), forgeries.samples()
+    runs = [each for each in samples if not each.inclusion]
+    opened = next(each for each in reversed(runs) if "opened" in each.name)
+    bundle = next(each for each in samples if each.inclusion)
+    cases = [*samples, *forgeries.errands(bundle, random), *forgeries.with_odd_attestations(opened)]
+    cases += [*forgeries.under_odd_keys(bundle), *forgeries.under_odd_headers(opened)]
+    cases += [*forgeries.misspelled(opened), *forgeries.misspelled(bundle)]
+    for forge, sources in [
+        (forgeries.tampered, [*samples, bundle]),
+        (forgeries.resealed, [*samples, bundle]),
+        (forgeries.reordered, [runs[0], opened]),
+    ]:
+        cases += [forge(source, random) for source in sources for _ in range(count)]
+    return cases
+
+
+def by_the_command(case):
+    """What it established, or the check that failed."""
+    try:
+        trust, evidence = TrustRoot.parse(case.trust.encode()), case.evidence.encode()
+        if "beacon-gate-range/1" not in case.evidence:
+            run = verify_run(evidence, trust)
+            return {"answers": run.rescored, "log": run.logged}
+        card = verify_scorecard(evidence, trust, inclusion=case.inclusion and case.inclusion.encode())
+    except VerificationError as error:
+        return error.check
+    except UncheckableError:
+        return "unchecked"
+    return "log" if case.inclusion and not card.logged else {"log": card.logged}
+
+
+def agree(case, command, page):
+    passed = {name for name, status in page.items() if status == "passed"}
+    is_accepted = "score" in passed and "failed" not in page.values()
+    if isinstance(command, dict):
+        established = {name: name in passed for name in command}
+        return established == command if is_accepted else not case.is_exact
+    # The command's score check covers the opening, which the page lists apart.
+    return not is_accepted and (command not in passed or page.get("answers") == "failed")
+
+
+def test_the_page_and_the_command_agree(range_gate, tab, request):
+    cases = all_cases(request.config.getoption("--forgeries"))
+    tab.page.goto(f"{range_gate.url}/verify")
+    by_the_page = json.loads(tab.page.evaluate(_JUDGE_ALL, json.dumps(cases)))
+    judged = list(zip(cases, map(by_the_command, cases), by_the_page, strict=True))
+    assert [(case.name, *verdicts) for case, *verdicts in judged if not agree(case, *verdicts)] == []
+
+    outcomes = Counter("accepted" if isinstance(command, dict) else command for _, command, _ in judged)
+    assert outcomes.keys() == {"accepted", "unchecked", "signer", "seal", "chain", "workflow", "score", "log"}
+    print(f"{len(cases):,} cases: {dict(outcomes)}")
