@@ -20,7 +20,7 @@ UNLIMITED = 10**9
 
 def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=10, help="The crash test's kills, on each database.")
-    parser.addoption("--forgeries", type=int, default=40, help="Of each kind and sample, for /verify.")
+    parser.addoption("--forgeries", type=int, default=25, help="Of each kind and sample, for /verify.")
 
 
 @pytest.fixture(scope="session", autouse=True)

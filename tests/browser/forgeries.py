@@ -3,19 +3,36 @@
 import json
 from base64 import b64encode
 from contextlib import suppress
+from hashlib import sha512
+from itertools import combinations
 from typing import NamedTuple
 
-from nacl.bindings import crypto_core_ed25519_add
+from nacl.bindings import (
+    crypto_core_ed25519_add,
+    crypto_core_ed25519_scalar_mul,
+    crypto_core_ed25519_scalar_reduce,
+    crypto_sign_ed25519_sk_to_curve25519,
+)
 
 from beacon_gate.protocol.attestation import ATTESTATION_TYPE
 from beacon_gate.protocol.canonical import jcs, jcs_digest
+from beacon_gate.protocol.checkpoint import Checkpoint
 from beacon_gate.protocol.encoding import b64url, unb64url
 from beacon_gate.protocol.events import GENESIS, encode_event
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.iso_time import iso_time
 from beacon_gate.protocol.jws import SEAL_TYPE
 from beacon_gate.protocol.keys import PrivateKey
-from beacon_gate.protocol.range_evidence import declared_digest, hashed_part, hex_digest, signed_part
+from beacon_gate.protocol.leaves import hash_of
+from beacon_gate.protocol.merkle import Frontier, inclusion_spans
+from beacon_gate.protocol.range_evidence import (
+    HASHED,
+    declared_digest,
+    hashed_part,
+    hex_digest,
+    seal_leaf,
+    signed_part,
+)
 from beacon_gate.scoring import items
 from beacon_gate.scoring.assessment import assess
 from beacon_gate.scoring.history import replay
@@ -27,6 +44,7 @@ from tests.support.programs import ROOT
 KEY = PrivateKey.from_seed(bytes(32))
 KEYS = json.dumps({"keys": [KEY.public.jwk]})
 
+_STRANGER = PrivateKey.from_seed(b"s" * 32)
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 _ODD_VALUES = (None, True, False, 0, 1, -1, 0.5, "", "x", [], {}, ["x"], "constructor", "\U0001f511")
 _ADDRESSES = (
@@ -74,9 +92,8 @@ def tampered(sample, random):
 
 
 def resealed(sample, random):
-    """One change by the holder of the key, who then makes all that depends on it anew, or leaves the score."""
-    bundle = json.loads(sample.evidence)
-    bundle.pop("inclusion", None)
+    """One change by the holder of the key, who then hashes and signs anew, and may score anew."""
+    bundle = _unlogged(sample)
     if "replay" in bundle:
         change = _mutate(bundle, random, within=random.choice([*bundle, *["replay", "scorecard"] * 6]))
         _seal_range(bundle, rescore=random.random() < 0.5 and change.startswith("replay"))
@@ -90,8 +107,7 @@ def resealed(sample, random):
 
 def reordered(sample, random):
     """Well-formed events, in an order, at times and under a policy that the Gate may never have allowed."""
-    bundle = json.loads(sample.evidence)
-    bundle.pop("inclusion", None)
+    bundle = _unlogged(sample)
     events = bundle["events"]
     events[0]["data"]["policy_id"] = random.choice(["study_all", "protected"])
     for _ in range(random.randrange(3)):
@@ -127,6 +143,63 @@ def errands(sample, random):
         yield Case(f"an errand with {tool} {args}", json.dumps(bundle), KEYS)
 
 
+def with_each_member_wrong(sample, random):
+    """Signed as it stands, with one member of the sealed part or of the last link changed."""
+    is_range = bool(sample.inclusion)
+    holders = [lambda bundle: bundle if is_range else bundle["assessment"]]
+    holders.append(lambda bundle: bundle["replay" if is_range else "events"][-1])
+    for holder_in in holders:
+        for name in holder_in(json.loads(sample.evidence)):
+            holder = holder_in(bundle := _unlogged(sample))
+            holder[name] = "x" if holder[name] is None else _nudged(holder[name], random)
+            yield Case(f"{sample.name} signed with another {name}", json.dumps(_signed(bundle)), KEYS)
+
+
+def with_odd_steps(sample):
+    deep = [json.loads('{"a":' * levels + "1" + "}" * levels) for levels in (32, 33)]
+    times = ("02-30T00:00:00Z", "12-26T05:08:45.4999Z", "12-26T05:08:45.5Z", "12-26T05:08:00Z", "12-26")
+    changes = [*({"args": each} for each in deep), *({"timestamp": f"2026-{each}"} for each in times)]
+    for change in [*changes, {"prevHash": GENESIS}]:
+        bundle = _unlogged(sample)
+        (last := bundle["replay"][-1]).update(change)
+        _seal_range(bundle, rescore=True)
+        # Sealing mends a link, and will not hash what is too deep.
+        last.update(change)
+        bundle["eventsRoot"] = last["hash"] = hex_digest(jcs({name: last[name] for name in HASHED}))
+        yield Case(f"{sample.name} ending with {change}", json.dumps(_signed(bundle)), KEYS)
+
+
+def with_a_false_opening(sample):
+    """The seal commits to it, but it calls a wrong answer right."""
+    bundle = _unlogged(sample)
+    bundle["opening"]["checks"] = dict.fromkeys(bundle["opening"]["checks"], True)
+    bundle["assessment"]["task"]["commitment"] = jcs_digest(bundle["opening"])
+    return Case(f"{sample.name} with a false opening", json.dumps(_signed(bundle)), KEYS)
+
+
+def in_small_logs(sample):
+    """At each place in each log of up to 5 leaves, claimed there and one further on, and under a stranger."""
+    bundle = _signed(_unlogged(sample))
+    hashed = hash_of(seal_leaf(signed_part(bundle)))
+    for index, size in combinations(range(6), 2):
+        leaves = [hashed if place == index else hash_of(str(place)) for place in range(size)]
+        proof = [b64url(_root(leaves[start:end])) for start, end in inclusion_spans(index, size)]
+        for claimed, key in [(index, KEY), (index + 1, KEY), *[(index, _STRANGER)] * (size == 1)]:
+            note = Checkpoint("log", size, _root(leaves)).signed([_STRANGER, key])
+            inclusion = json.dumps({"checkpoint": note, "index": claimed, "proof": proof})
+            yield Case(f"leaf {index} of {size}, claimed at {claimed}", json.dumps(bundle), KEYS, inclusion)
+
+
+def with_a_neutral_nonce(sample):
+    """A signature whose R is the neutral point. It fits the equation, and libsodium refuses it."""
+    bundle, neutral = _signed(_unlogged(sample)), (1).to_bytes(32, "little")
+    challenge = sha512(neutral + KEY.public.raw + jcs(signed_part(bundle))).digest()
+    secret = crypto_sign_ed25519_sk_to_curve25519(KEY.seed + KEY.public.raw)
+    scalar = crypto_core_ed25519_scalar_mul(crypto_core_ed25519_scalar_reduce(challenge), secret)
+    bundle["signature"] = b64encode(neutral + scalar).decode()
+    return Case(f"{sample.name} with a neutral nonce", json.dumps(bundle), KEYS)
+
+
 def misspelled(sample):
     """What a lenient parser would read as the sample."""
     text = json.dumps(json.loads(sample.evidence))
@@ -136,6 +209,8 @@ def misspelled(sample):
         ("a name twice at the top", '{"', '{"format": 1, "'),
         ("an escaped name", '"seq": 1', '"s\\u0065q": 1'),
         ("an exponent", '"seq": 1', '"seq": 10e-1'),
+        ("an overflow for null", ": null", ": 1e999"),
+        ("a lone surrogate", '"seq": 1', '"seq": "\\ud800"'),
         ("a leading zero", '"seq": 1', '"seq": 01'),
         ("a prototype", '"seq": 1', '"__proto__": null, "seq": 1'),
         ("a huge number", '{"', f'{{"note": {"9" * 5000}, "'),
@@ -157,27 +232,41 @@ def under_odd_keys(sample):
     yield sample._replace(name=f"{sample.name} under another Gate's keys", trust=KEYS)
 
 
-def under_odd_headers(sample):
-    bundle = json.loads(sample.evidence)
-    bundle.pop("inclusion", None)
+def under_odd_seals(sample):
+    bundle = _unlogged(sample)
     for header in [{"alg": "Ed25519"}, {"alg": "none"}, {"typ": ATTESTATION_TYPE}, {"jwk": KEY.public.jwk}]:
         bundle["seal"] = _jws(bundle["assessment"], **{"typ": SEAL_TYPE, **header})
         yield Case(f"{sample.name} sealed with {header}", json.dumps(bundle), KEYS)
+    for note in (0.5, "x" * 100_000):
+        bundle["assessment"]["note"] = note
+        yield Case(f"{sample.name} sealed with the note {note!s:.8}", json.dumps(_signed(bundle)), KEYS)
 
 
 def with_odd_attestations(sample):
     """`sample` has an attestation as its second event."""
     now = json.loads(sample.evidence)["events"][1]["at_ms"] // 1000
     lives = [{"expires_at": now + life} for life in (0, 1, 86_405, 86_406)]
-    for change in [*lives, {"run_id": "run_other"}, {"claim": "human"}, {"claim": "wizard"}, {"more": 1}]:
-        bundle = json.loads(sample.evidence)
-        bundle.pop("inclusion", None)
+    changes = [*lives, {"run_id": "run_other"}, {"claim": "human"}, {"claim": "wizard"}, {"more": 1}]
+    for change, header in [*((each, {}) for each in changes), ({}, {"kid": _STRANGER.public.thumbprint})]:
+        bundle = _unlogged(sample)
         data = bundle["events"][1]["data"]
         signed = json.loads(unb64url(data["attestation"].split(".")[1])) | change
-        data.update(attestation=_jws(signed, typ=ATTESTATION_TYPE), issuer_key=KEY.public.jwk)
+        data.update(attestation=_jws(signed, typ=ATTESTATION_TYPE, **header), issuer_key=KEY.public.jwk)
         data["claim"] = "wizard" if signed["claim"] == "wizard" else data["claim"]
         _seal_run(bundle, rescore=True)
-        yield Case(f"{sample.name} attested with {change}", json.dumps(bundle), KEYS)
+        yield Case(f"{sample.name} attested with {change or header}", json.dumps(bundle), KEYS)
+
+
+def _unlogged(sample):
+    """A new seal is in no log."""
+    return {name: member for name, member in json.loads(sample.evidence).items() if name != "inclusion"}
+
+
+def _root(leaves):
+    tree = Frontier()
+    for leaf in leaves:
+        tree.add(leaf)
+    return tree.root
 
 
 def _mutate(document, random, within):
@@ -235,7 +324,7 @@ def _seal_run(bundle, *, rescore):
                 questions = history.started["data"]["questions"]
                 opening["checks"] = items.score(questions, opening["key"], history.submission)
             bundle["assessment"] = assess(history, jcs_digest(opening))
-    bundle["seal"] = _jws(bundle.get("assessment"), typ=SEAL_TYPE)
+    _signed(bundle)
 
 
 def _seal_range(bundle, *, rescore):
@@ -251,5 +340,13 @@ def _seal_range(bundle, *, rescore):
             bundle.update(scorecard=card, score=card["score"], total=card["total"])
             bundle["resistanceTimeline"] = resistance_timeline(calls)
         bundle["scorecardDigest"] = hex_digest(jcs(bundle["scorecard"]))
-    signature = KEY.sign(jcs(signed_part(bundle)))
-    bundle.update(publicKey=KEY.public.raw.hex(), signature=b64encode(signature).decode())
+    _signed(bundle)
+
+
+def _signed(bundle):
+    if "seal" in bundle:
+        bundle["seal"] = _jws(bundle.get("assessment"), typ=SEAL_TYPE)
+    else:
+        signature = KEY.sign(jcs(signed_part(bundle)))
+        bundle.update(publicKey=KEY.public.raw.hex(), signature=b64encode(signature).decode())
+    return bundle

@@ -107,7 +107,7 @@ def test_without_webmcp_the_shop_gives_the_other_ways_in_and_an_older_build_is_s
     tab.inspect("shop-without-webmcp")
 
     tab.page.add_init_script(
-        "window.offered = []; navigator.modelContext = { registerTool: (tool) => void offered.push(tool.name) }"
+        "offered = []; navigator.modelContext = { registerTool: (tool) => void offered.push(tool.name) }"
     )
     assert open_shop(tab, range_gate).evaluate("offered") == list(TOOLS)
 

@@ -35,8 +35,12 @@ def all_cases(count):
     opened = next(each for each in reversed(runs) if "opened" in each.name)
     bundle = next(each for each in samples if each.inclusion)
     cases = [*samples, *forgeries.errands(bundle, random), *forgeries.with_odd_attestations(opened)]
-    cases += [*forgeries.under_odd_keys(bundle), *forgeries.under_odd_headers(opened)]
+    cases += [*forgeries.under_odd_keys(bundle), *forgeries.under_odd_seals(opened)]
     cases += [*forgeries.misspelled(opened), *forgeries.misspelled(bundle)]
+    cases += [*forgeries.with_odd_steps(bundle), *forgeries.in_small_logs(bundle)]
+    cases += [forgeries.with_a_false_opening(opened), forgeries.with_a_neutral_nonce(bundle)]
+    for sample in (runs[0], bundle):
+        cases += forgeries.with_each_member_wrong(sample, random)
     for forge, sources in [
         (forgeries.tampered, [*samples, bundle]),
         (forgeries.resealed, [*samples, bundle]),

@@ -26,7 +26,8 @@ if (!isSecureContext) {
 } else if (!(await hasEd25519())) {
   show([notice("bad", "This browser cannot check Ed25519 signatures", "Update it, or use another.", INSTEAD)]);
 } else {
-  form.addEventListener("change", () => takeTurn(verifyChosen));
+  // Choosing the same file again is a "cancel", though it may have been edited since.
+  for (const type of ["change", "cancel"]) form.addEventListener(type, () => takeTurn(verifyChosen));
   form.addEventListener("reset", () => takeTurn(() => []));
   document.addEventListener("dragover", (event) => event.preventDefault());
   document.addEventListener("drop", takeDrop);
