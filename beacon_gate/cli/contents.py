@@ -30,6 +30,7 @@ SECTIONS = (
             "actor": "Revoke an enrolled actor, give it a new key, or erase it.",
         },
     ),
+    Section("codes", {"codes": "Check the completion codes that participants handed in."}),
     _group("cohort", "cohort", "Take a cohort of agents through a study."),
     Section(
         "results",
@@ -44,7 +45,9 @@ SECTIONS = (
         {
             "keygen": "Make a private key, and print its public JWK.",
             "enroll": "Enroll a key, making it if there is none.",
+            "consent": "Read the study's consent text and agree to it, without taking a run.",
             "participate": "Take a run, or resume an unfinished one.",
+            "mcp": "Let an MCP client take part, without showing it the key.",
             "request": "Make one signed call and print the reply.",
             "withdraw": "Have all your data deleted, and print the receipt.",
         },

@@ -38,6 +38,8 @@ def _design_lines(design: Design) -> Iterator[tuple[str, str]]:
     yield "time limit", f"{design.time_limit_seconds:,} s"
     if design.retention_days is not None:
         yield "retention", f"{design.retention_days:,} days after the close"
+    if design.return_url:
+        yield "return URL", design.return_url
     yield "policies", ", ".join(design.policies)
     yield from (("issuer", f"{issuer.name} {issuer.public_key['x']}") for issuer in design.issuers)
     yield from (("comparison", f"{each.outcome}: {' vs '.join(each.cohorts)}") for each in design.comparisons)

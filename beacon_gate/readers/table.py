@@ -24,6 +24,10 @@ _TEXT_FORMULA = re.compile(r'="([^"]*)"')  # How some programs keep a leading ze
 Cells = Sequence[str]
 
 
+class NoHeader(BeaconGateError):
+    """No row names the required columns."""
+
+
 class Record(NamedTuple):
     """`row` is as a spreadsheet numbers it. `cells` has those of the known columns that are not empty."""
 
@@ -41,16 +45,27 @@ class _Header(NamedTuple):
     cells: Cells
 
 
-def read_table(path: Path, required: Sequence[str], optional: Sequence[str], *, most_rows: int) -> Table:
+def read_table(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str],
+    *,
+    most_rows: int,
+    incidental: Sequence[str] = (),
+) -> Table:
+    """A near miss of an `optional` name is refused. Little hangs on an `incidental` one, so that is not."""
     header, rows = _find_table(path, required)
-    columns = _known_columns(path, header, [*required, *optional])
+    names = list(map(_plain, header.cells))
+    columns = _known_columns(
+        path, header, [*required, *optional, *(each for each in incidental if _plain(each) in names)]
+    )
     records: list[Record] = []
     faults = []
     for row, cells in enumerate(rows, start=1):
         if row <= header.row or not any(cell.strip() for cell in cells) or cells == header.cells:
             continue
         if len(records) >= most_rows:
-            raise BeaconGateError(f"{path} has more than the limit of {most_rows:,} rows. Split it.")
+            raise _too_long(path, most_rows)
         known = {name: text for name, at in columns.items() if at < len(cells) and (text := _text(cells[at]))}
         if any(cell.strip() for cell in cells[len(header.cells) :]):
             faults.append(
@@ -72,6 +87,31 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str], *, 
     return Table(records, ignored)
 
 
+def read_list(path: Path, *, most_rows: int) -> dict[int, str]:
+    """One column with no header, by row. Nothing, if the file has several columns or sheets."""
+    content = read_bounded(path, FILE_BYTES)
+    if is_workbook(content):
+        sheets = [rows for rows in worksheets(path, content).values() if any(map(any, rows()))]
+        lines: Iterable[Cells] = sheets[0]() if len(sheets) == 1 else ()
+    else:
+        text = read_text(path, FILE_BYTES)
+        lines = _csv_rows(path, text, max(_SEPARATORS, key=text.count))
+    entries: dict[int, str] = {}
+    for row, cells in enumerate(lines, start=1):
+        match [cell for cell in map(_text, cells) if cell]:
+            case [_] if len(entries) >= most_rows:
+                raise _too_long(path, most_rows)
+            case [entry]:
+                entries[row] = entry
+            case [_, *_]:
+                return {}
+    return entries
+
+
+def _too_long(path: Path, most_rows: int) -> BeaconGateError:
+    return BeaconGateError(f"{path} has more than the limit of {most_rows:,} rows. Split it.")
+
+
 def _find_table(path: Path, required: Sequence[str]) -> tuple[_Header, Iterable[Cells]]:
     content = read_bounded(path, FILE_BYTES)
     if is_workbook(content):
@@ -91,7 +131,7 @@ def _find_table(path: Path, required: Sequence[str]) -> tuple[_Header, Iterable[
         if headers:
             separator = max(headers, key=lambda each: len(headers[each].cells))
             return headers[separator], _csv_rows(path, text, separator)
-    raise BeaconGateError(
+    raise NoHeader(
         f"{path} has no header: none of its first {_HEADER_WITHIN} rows names the "
         f"{'columns' if required[1:] else 'column'} {', '.join(required)}. "
         "Add one, and save as CSV UTF-8 or xlsx."

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -15,12 +16,14 @@ from beacon_gate.scoring.subjects import AnalysedRun
 MOST_ITEMS = 5000
 MOST_PER_RUN = 100
 COHORT_NAME_LENGTH = 64
+CODE_PLACEHOLDER = "{code}"
 ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 ID_RULE = "Use up to 64 letters, digits, hyphens, dots or underscores, starting with a letter or a digit"
 
 Policy = Literal["study_all", "protected"]
 QuestionType = Literal["integer", "choice", "id_set", "id_list"]
 
+_HOST_AND_PORT = re.compile(r"[A-Za-z0-9][A-Za-z0-9.-]*(:[0-9]{1,5})?")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -45,6 +48,18 @@ def _line(typed: str) -> str:
     return _prose(" ".join(typed.split()))
 
 
+def _return_url(typed: str) -> str:
+    url = typed.strip()
+    parts = urlsplit(url)
+    if parts.scheme != "https" or not _HOST_AND_PORT.fullmatch(parts.netloc):
+        raise ValueError("It must be https:// and then an ASCII host name, with no user or password")
+    if not url.isprintable() or " " in url:
+        raise ValueError("It has a space or a control character")
+    if re.search("[{}]", url.replace(CODE_PLACEHOLDER, "")):
+        raise ValueError(f"The only placeholder is {CODE_PLACEHOLDER}")
+    return url
+
+
 def _public_jwk(given: Any) -> dict[str, str]:
     return (PublicKey.from_text(given) if isinstance(given, str) else PublicKey.from_jwk(given)).jwk
 
@@ -62,6 +77,7 @@ def _as_text(given: Any) -> Any:
 Name = Annotated[str, AfterValidator(cohort_name)]
 Line = Annotated[str, Field(max_length=200), AfterValidator(_line)]
 Prose = Annotated[str, Field(max_length=20_000), AfterValidator(_prose)]
+ReturnUrl = Annotated[str, Field(max_length=2000), AfterValidator(_return_url)]
 Jwk = Annotated[dict[str, str], BeforeValidator(_public_jwk)]
 
 
@@ -113,6 +129,9 @@ class Design(Fields):
     title: Line = Field(description='Give the study a title, such as title = "A pilot"')
     seed: Annotated[Line, BeforeValidator(_as_text)] | None = Field(None, repr=False)
     consent: Prose | None = Field(None, description="Leave the key out to ask for no consent")
+    return_url: ReturnUrl | None = Field(
+        None, description="Give one such as https://panel.example/?cc={code}"
+    )
     policies: list[Policy] = Field(["study_all"], min_length=1, max_length=2)
     runs_per_participant: int = Field(1, ge=1, le=1000)
     time_limit_seconds: int = Field(RUN_TIME_LIMIT, ge=1, le=30 * 24 * 3600)

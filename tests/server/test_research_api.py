@@ -73,6 +73,7 @@ def test_another_workspaces_study_does_not_exist(gate, study):
         "amend_study": {"design": study.design, "reason": "x"},
         "import_roster": {"rows": [{"label": "p"}]},
         "exclude_actor": {"reason": "x"},
+        "check_codes": {"codes": []},
     }
     for name, operation in OPERATIONS.items():
         if "{study_id}" in operation.path:
