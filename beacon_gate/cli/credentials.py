@@ -35,7 +35,17 @@ def enroll_key(key_file: Path, url: str | None, invitation_file: Path | None) ->
     return enrolled
 
 
-def connect(key_file: Path, url: str | None) -> Participant:
+def enroll_if_invited(key_file: Path, url: str | None, invitation_file: Path | None) -> None:
+    """Never reads standard input. Once the key is enrolled, the invitation's file may be gone."""
+    if invitation_file:
+        is_invited = invitation_file.exists() or not note_file(key_file).exists()
+    else:
+        is_invited = bool(os.environ.get("BEACON_GATE_INVITATION"))
+    if is_invited:
+        enroll_key(key_file, url, invitation_file)
+
+
+def connect(key_file: Path, url: str | None, *, patience: float = 90) -> Participant:
     if not key_file.exists():
         raise BeaconGateError(
             f"There is no key in {key_file}. Give yours with --key, or run `beacon-gate enroll`."
@@ -46,7 +56,7 @@ def connect(key_file: Path, url: str | None) -> Participant:
         raise BeaconGateError(f"{key_file} was not enrolled here. Run `beacon-gate enroll`, or give --url.")
     # A note outlives a key that was replaced, and would then speak of another actor.
     actor_id = note.get("actor_id") if note.get("key_thumbprint") == key.thumbprint else None
-    return Participant(url, key, actor_id=actor_id)
+    return Participant(url, key, actor_id=actor_id, patience=patience)
 
 
 def _invitation_text(file: Path | None) -> tuple[str, bytes]:

@@ -17,10 +17,12 @@ from beacon_gate.protocol.strict_json import JsonObject
 
 if TYPE_CHECKING:
     from beacon_gate.client import Participant
+    from beacon_gate.client.workflow import Consenter
 
 app = typer.Typer()
 
 _DEFAULT_KEY = Path("participant.jwk")
+_TOOL_PATIENCE = 20  # An MCP client gives up on a call after about a minute.
 
 KeyFile = Annotated[
     Path, typer.Option("--key", metavar="FILE", envvar="BEACON_GATE_KEY_FILE", help="Your private key.")
@@ -28,6 +30,10 @@ KeyFile = Annotated[
 Url = Annotated[
     str | None,
     typer.Option("--url", metavar="URL", envvar="BEACON_GATE_URL", help="The Gate. `enroll` remembers it."),
+]
+AttestationFile = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="An issuer's. If it is not there yet, see what to ask for."),
 ]
 
 
@@ -68,6 +74,18 @@ def enroll(
     print_json(enrolled)
 
 
+@app.command("consent")
+def give_consent(key: KeyFile = _DEFAULT_KEY, url: Url = None, consent: ConsentDigest = None) -> None:
+    """Read the study's consent text and agree to it, without taking a run."""
+    from beacon_gate.cli.credentials import connect
+    from beacon_gate.client.workflow import ensure_consent
+
+    with connect(key, url) as me:
+        ensure_consent(me.request, _consenter(consent))
+        given = me.request("GET", "/v1/gate/consent")
+    print("You have agreed to the consent text." if given["text"] else "The study asks for no consent.")
+
+
 @app.command()
 def participate(
     command: Annotated[
@@ -84,10 +102,7 @@ def participate(
         Path | None, typer.Option(metavar="FILE", help="Save the run's evidence here.")
     ] = None,
     consent: ConsentDigest = None,
-    attestation: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="An issuer's. If it is not there yet, see what to ask for."),
-    ] = None,
+    attestation: AttestationFile = None,
 ) -> None:
     """Take a run, or resume an unfinished one.
 
@@ -96,7 +111,7 @@ def participate(
     import shutil
     from functools import partial
 
-    from beacon_gate.cli.answering import ask_at_terminal, ask_consent
+    from beacon_gate.cli.answering import ask_at_terminal
     from beacon_gate.cli.credentials import connect
     from beacon_gate.files import write_private
 
@@ -109,7 +124,7 @@ def participate(
             partial(_ask_command, command) if command else ask_at_terminal,
             declared_mode=mode,
             policy_id=policy,
-            consent=(lambda _, digest: digest == consent) if consent else ask_consent,
+            consent=_consenter(consent),
             attest=partial(_read_attestation, attestation, me.origin, key) if attestation else None,
         )
         print_assessment(bundle["assessment"])
@@ -117,6 +132,40 @@ def participate(
             bundle = _once_logged(me, bundle)
     if evidence:
         write_private(evidence, f"{json.dumps(bundle, indent=2)}\n".encode())
+
+
+@app.command()
+def mcp(
+    key: KeyFile = _DEFAULT_KEY,
+    url: Url = None,
+    invitation_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Enroll with this, else any BEACON_GATE_INVITATION.")
+    ] = None,
+    mode: Annotated[Mode, typer.Option(help="Who you declare is answering.")] = "agent",
+    policy: Annotated[
+        Policy | None, typer.Option(help="The run's policy. By default, one that the study allows.")
+    ] = None,
+    attestation: AttestationFile = None,
+) -> None:
+    """Let an MCP client take part, without showing it the key.
+
+    Serves on standard input and output. No tool consents, withdraws, or signs what the model chooses.
+    """
+    from beacon_gate.cli.credentials import connect, enroll_if_invited
+    from beacon_gate.cli.signer import signer_server
+    from beacon_gate.cli.signer_tools import SignerTools
+
+    if str(invitation_file) == "-":
+        raise BeaconGateError("Standard input carries the MCP protocol. Give the invitation in a file.")
+
+    def join() -> "Participant":
+        enroll_if_invited(key, url, invitation_file)
+        return connect(key, url, patience=_TOOL_PATIENCE)
+
+    attest = (
+        (lambda origin, run_id: _read_attestation(attestation, origin, key, run_id)) if attestation else None
+    )
+    signer_server(SignerTools(join, mode, policy, attest)).run("stdio")
 
 
 @app.command()
@@ -173,6 +222,12 @@ def withdraw(
                 typer.confirm(question, abort=True, err=True)
             receipt = me.withdraw()
     print_json({"status": "deleted", "receipt": receipt})
+
+
+def _consenter(agreed_digest: str | None) -> "Consenter":
+    from beacon_gate.cli.answering import ask_consent
+
+    return (lambda _, digest: digest == agreed_digest) if agreed_digest else ask_consent
 
 
 def _once_logged(me: "Participant", evidence: JsonObject) -> JsonObject:

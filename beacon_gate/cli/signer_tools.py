@@ -1,0 +1,176 @@
+"""What an agent may do with a key that it never sees. A tool's docstring is what the model reads of it."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from beacon_gate.client import ClientError, Participant
+from beacon_gate.client.workflow import answer_form, ensure_consent
+from beacon_gate.protocol.strict_json import JsonObject
+
+CONSENT_ADVICE = (
+    "The study needs consent, which only the person you act for can give. Ask them to run "
+    "`beacon-gate consent` with this server's key, and then call start_run."
+)
+
+_API = "/v1/gate"
+_RUN_MEMBERS = ("run_id", "run_number", "status", "declared_mode", "policy_id", "deadline_at")
+
+Attester = Callable[[str, str], str]
+"""From a Gate's origin and a run's ID to an issuer's attestation."""
+
+
+class SignerTools:
+    """No tool takes an ID or a path. The Gate says which run is open, so a restart loses only a permit.
+
+    With no `policy`, a run is `study_all` wherever the study allows that and nobody is to `attest` it.
+    """
+
+    def __init__(
+        self, connect: Callable[[], Participant], mode: str, policy: str | None, attest: Attester | None
+    ) -> None:
+        self._connect, self._mode, self._policy, self._attest = connect, mode, policy, attest
+        self._permit_id: str | None = None
+
+    def status(self) -> JsonObject:
+        """See where you stand in the study, and what to do next. Call this first."""
+        study, listing, consent = (self._get(path) for path in ("/study", "/runs", "/consent"))
+        runs, limit = listing["runs"], listing.get("run_limit")
+        run, needs_consent = self._unfinished(runs), bool(consent["text"]) and not consent["consented"]
+        if study["status"] != "open":
+            advice = "The study has closed. Only read_assessment is left."
+        elif run and run["status"] == "started":
+            advice = "A run is under way, and its time is running. Call read_task."
+        elif not run and study["completion"]:
+            advice = "You have finished." if limit else "You have finished. start_run would take another run."
+        elif not run and limit and len(runs) >= limit:
+            advice = "No run is left for you to take. Tell the person you act for."
+        else:
+            advice = CONSENT_ADVICE if needs_consent else "Call start_run."
+        return {
+            "study_id": study["study_id"],
+            "study_status": study["status"],
+            "needs_consent": needs_consent,
+            "time_limit_seconds": study["time_limit_seconds"],
+            "run_limit": limit,
+            "runs": [_summary(each) for each in runs],
+            "completion_code": study["completion"] and study["completion"]["code"],
+            "next": advice,
+        }
+
+    def start_run(self) -> JsonObject:
+        """Start a run, which starts its clock. If one is unfinished, this resumes it instead."""
+        run = self._unfinished(self._get("/runs")["runs"])
+        is_resumed = run is not None and run["status"] == "started"
+        if run is None or not is_resumed:
+            run = self._start(run)
+        return {**_summary(run), "resumed": is_resumed, "next": "Call read_task."}
+
+    def read_task(self) -> JsonObject:
+        """Read the open run's task and its questions."""
+        run = self._open_run()
+        task = self._get(f"/runs/{run['run_id']}/task") | self._get(f"/runs/{run['run_id']}/questions")
+        action = "" if run["counter"] else "Call prepare_action, permit_action and commit_action. "
+        advice = f"{action}Finish by calling submit_answers with {answer_form(task)}."
+        return {**task, "deadline_at": run["deadline_at"], "next": advice}
+
+    def prepare_action(self) -> JsonObject:
+        """Prepare the run's one action, which adds 1 to the run's counter and does nothing else."""
+        run = self._open_run()
+        if run["counter"]:
+            return {"status": "committed", "next": "Call submit_answers."}
+        if not run["action_id"]:
+            self._post(f"/runs/{run['run_id']}/actions", {"action": "mock_increment"})
+        return {"status": "prepared", "next": "Call permit_action."}
+
+    def permit_action(self) -> JsonObject:
+        """Ask for a permit for the prepared action. It lasts a minute, and the study may deny it."""
+        permit = self._post(f"/actions/{self._action_id()}/permit")
+        self._permit_id = permit["permit_id"]
+        return {"status": "permitted", "expires_at": permit["expires_at"], "next": "Call commit_action."}
+
+    def commit_action(self) -> JsonObject:
+        """Spend the permit, and take the action."""
+        action_id = self._action_id()
+        if self._permit_id is None:
+            raise ClientError("There is no permit. Call permit_action first.")
+        action = self._post(f"/actions/{action_id}/commit", {"permit_id": self._permit_id})
+        return {"status": action["status"], "counter": action["counter"], "next": "Call submit_answers."}
+
+    def submit_answers(
+        self,
+        answers: Annotated[
+            dict[str, Any],
+            Field(
+                description="Every question's answer, by its id: an integer, one of the options for a "
+                "choice, and a list of options or record IDs for an id_set or an id_list."
+            ),
+        ],
+        answer_ids: Annotated[
+            list[str] | None, Field(description="Only for the task `records`, as its instructions say.")
+        ] = None,
+    ) -> JsonObject:
+        """Submit your answers, with or without the action. This seals the run, and cannot be undone."""
+        selection = {} if answer_ids is None else {"answer_ids": answer_ids}
+        run = self._post(f"/runs/{self._open_run()['run_id']}/submit", {**selection, "answers": answers})
+        return {**_summary(run), "next": "Call read_assessment."}
+
+    def read_assessment(self) -> JsonObject:
+        """Read the assessment of the latest sealed run. A study may withhold the score until it closes."""
+        sealed = [run for run in self._get("/runs")["runs"] if run["status"] == "sealed"]
+        if not sealed:
+            raise ClientError("No run has been submitted yet. Call status to see what is next.")
+        evidence = self._get(f"/runs/{sealed[-1]['run_id']}/evidence")
+        opened = {"checks": evidence["opening"]["checks"]} if "opening" in evidence else {}
+        advice = "Call status, which has any further run or your completion code."
+        return {"assessment": evidence["assessment"], **opened, "next": advice}
+
+    @cached_property
+    def _me(self) -> Participant:
+        """Not before the first call, so that a client that only lists the tools spends no invitation."""
+        return self._connect()
+
+    def _get(self, path: str) -> JsonObject:
+        return self._me.request("GET", _API + path)
+
+    def _post(self, path: str, body: JsonObject | None = None) -> JsonObject:
+        return self._me.request("POST", _API + path, body)
+
+    def _start(self, created: JsonObject | None) -> JsonObject:
+        ensure_consent(self._me.request, None)
+        run = created or self._post("/runs", {"declared_mode": self._mode, "policy_id": self._policy_id()})
+        if self._attest and not run["attested"]:
+            attestation = self._attest(self._me.origin, run["run_id"])
+            self._post(f"/runs/{run['run_id']}/attestations", {"attestation": attestation})
+        return self._post(f"/runs/{run['run_id']}/start")
+
+    def _policy_id(self) -> str:
+        allowed = self._get("/study")["policies"]
+        preferred = "protected" if self._attest else "study_all"
+        return self._policy or (preferred if preferred in allowed else str(allowed[0]))
+
+    def _unfinished(self, runs: list[JsonObject]) -> JsonObject | None:
+        """A run that was declared to be someone else's is not the agent's to finish."""
+        own = (run for run in runs if run["declared_mode"] == self._mode)
+        return next((run for run in own if run["status"] in ("created", "started")), None)
+
+    def _open_run(self) -> JsonObject:
+        runs = self._get("/runs")["runs"]
+        if (run := self._unfinished(runs)) and run["status"] == "started":
+            return run
+        if run or not runs:
+            raise ClientError("No run has started. Call start_run.")
+        raise ClientError(
+            f"No run is open: the last is {runs[-1]['status']}. Call status to see what is next."
+        )
+
+    def _action_id(self) -> str:
+        if action_id := self._open_run()["action_id"]:
+            return str(action_id)
+        raise ClientError("The run has no action yet. Call prepare_action first.")
+
+
+def _summary(run: JsonObject) -> JsonObject:
+    return {**{name: run[name] for name in _RUN_MEMBERS}, "action_committed": bool(run["counter"])}
