@@ -1,0 +1,123 @@
+// A form field for each type of question.
+//
+// A field has a `node`. `read` and `write` pass what has been typed or ticked so far: its entry. `answer` gives that as
+// the Gate takes it, or undefined if it is no answer yet.
+
+import { element } from "../site/dom.js";
+
+const FIELDS = { integer: integerField, choice: choiceField, id_set: severalField, id_list: severalField };
+
+/** `question` has `type`, `prompt` and any `options`, each of them `{ value, note }`. */
+export function fieldFor(question, number) {
+  const id = `question-${number}`;
+  const field = FIELDS[question.type](question, id);
+  const fault = element("p", { id: `${id}-fault`, class: "fail", hidden: true }, field.demand);
+  const node = element(
+    "fieldset",
+    { class: "card question", "aria-describedby": `${id}-hint` },
+    element("legend", { id: `${id}-prompt`, class: "verbatim", dir: "auto" }, `${number}. ${question.prompt}`),
+    element("p", { id: `${id}-hint`, class: "hint" }, field.hint),
+    field.controls,
+    fault,
+  );
+  const mark = (isFaulty) => {
+    fault.hidden = !isFaulty;
+    node.setAttribute("aria-describedby", isFaulty ? fault.id : `${id}-hint`);
+    node.querySelector("input").ariaInvalid = isFaulty ? "true" : null;
+  };
+  node.addEventListener("input", () => mark(false));
+  /** Whether it has an answer. If not, it says so. */
+  const check = () => {
+    mark(field.answer() === undefined);
+    return fault.hidden;
+  };
+  return { node, check, answer: field.answer, read: field.read, write: field.write };
+}
+
+function integerField({ isCount }, id) {
+  // A phone's number pad has no minus sign, and type="number" changes its value when the page is scrolled.
+  const input = element("input", {
+    "aria-labelledby": `${id}-prompt`,
+    inputmode: isCount && "numeric",
+    autocomplete: "off",
+    maxlength: 40,
+  });
+  return {
+    controls: input,
+    hint: "A whole number.",
+    demand: "Give a whole number of up to 15 digits, with no commas, points or spaces.",
+    read: () => input.value,
+    write: (entry) => (input.value = entry ?? ""),
+    answer() {
+      const typed = input.value.normalize("NFKC").replace("\u2212", "-").trim();
+      return /^[+-]?\d+$/.test(typed) && Number.isSafeInteger(Number(typed)) ? Number(typed) : undefined;
+    },
+  };
+}
+
+function choiceField({ options }, id) {
+  const inputs = options.map(() => element("input", { type: "radio", name: id }));
+  const read = () => options[inputs.findIndex((input) => input.checked)]?.value;
+  return {
+    controls: options.map((option, at) => labelled(inputs[at], option)),
+    hint: "Choose one.",
+    demand: "Choose one of these.",
+    read,
+    write: (entry) => inputs.forEach((input, at) => (input.checked = options[at].value === entry)),
+    answer: read,
+  };
+}
+
+/** The entry is the values in the order ticked. It is null until "None of these" or an option is. */
+function severalField({ type, options }) {
+  const isOrdered = type === "id_list";
+  const inputs = options.map(() => element("input", { type: "checkbox" }));
+  const ranks = options.map(() => element("span", { class: "rank", "aria-hidden": "true" }));
+  const none = element("input", { type: "checkbox" });
+  const order = element("p", { class: "hint", role: "status" });
+  let ticked = null;
+  const write = (entry) => {
+    ticked = entry ?? null;
+    none.checked = ticked?.length === 0;
+    options.forEach(({ value }, at) => {
+      const rank = (ticked ?? []).indexOf(value) + 1;
+      inputs[at].checked = rank > 0;
+      ranks[at].textContent = rank || "";
+    });
+    order.textContent = ticked?.length ? `Your order: ${ticked.join(", then ")}` : "";
+  };
+  options.forEach(({ value }, at) =>
+    inputs[at].addEventListener("input", () => {
+      const others = (ticked ?? []).filter((each) => each !== value);
+      const entry = inputs[at].checked ? [...others, value] : others;
+      write(entry.length ? entry : null);
+    }),
+  );
+  none.addEventListener("input", () => write(none.checked ? [] : null));
+  const labels = options.map((option, at) => labelled(inputs[at], option, isOrdered && ranks[at]));
+  return {
+    controls: element(
+      "div",
+      {},
+      element("div", { class: options[0].note && "compact" }, labels),
+      labelled(none, { value: "None of these" }),
+      isOrdered && order,
+    ),
+    hint: isOrdered ? "Tick them in order. To change the order, untick and tick again." : "Tick all that apply.",
+    demand: 'Tick at least one, or "None of these".',
+    read: () => ticked,
+    write,
+    answer: () => (ticked && !isOrdered ? [...ticked].sort() : (ticked ?? undefined)),
+  };
+}
+
+function labelled(input, { value, note }, rank) {
+  const text = element(
+    "span",
+    { class: "anywhere", dir: "auto" },
+    value,
+    " ",
+    note && element("span", { class: "hint" }, note),
+  );
+  return element("label", { class: "choice" }, input, text, rank);
+}

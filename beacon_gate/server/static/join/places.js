@@ -1,0 +1,49 @@
+// What this browser keeps for each invitation that it has opened.
+//
+// A place is { id, openedAt, key, token } until it enrolls. Then `actorId` and `studyId` replace the token, and after a
+// withdrawal `receipt` replaces them all. The ID follows from the token, so a link finds its place again.
+
+import { hex, sha256 } from "./bytes.js";
+
+const STORE = "places";
+
+export async function placeId(token) {
+  return hex(await sha256(`place ${token}`)).slice(0, 20);
+}
+
+export const findPlace = (id) => transact("readonly", (store) => store.get(id));
+
+export const allPlaces = () => transact("readonly", (store) => store.getAll());
+
+/** Stores what `change` makes of the place, if there is one. It is one transaction, so tabs cannot undo each other. */
+export async function changePlace(id, change) {
+  await transact("readwrite", (store) => {
+    const reading = store.get(id);
+    reading.onsuccess = () => store.put({ ...change(reading.result), id });
+    return reading;
+  });
+  return findPlace(id);
+}
+
+async function transact(mode, work) {
+  const database = await open();
+  try {
+    return await new Promise((resolve, reject) => {
+      const transaction = database.transaction(STORE, mode, { durability: "strict" });
+      const request = work(transaction.objectStore(STORE));
+      transaction.oncomplete = () => resolve(request.result);
+      transaction.onabort = () => reject(transaction.error);
+    });
+  } finally {
+    database.close();
+  }
+}
+
+function open() {
+  return new Promise((resolve, reject) => {
+    const request = indexedDB.open("beacon-gate-join", 1);
+    request.onupgradeneeded = () => request.result.createObjectStore(STORE, { keyPath: "id" });
+    request.onsuccess = () => resolve(request.result);
+    request.onerror = () => reject(request.error);
+  });
+}

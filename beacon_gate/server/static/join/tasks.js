@@ -1,0 +1,67 @@
+// Each kind of task as a person reads it: `instructions`, `questions`, and how their answers make a `submission`.
+
+import { element } from "../site/dom.js";
+
+export function presentTask(task, questions) {
+  return task.kind === "records" ? presentRecords(task, questions) : presentItems(task, questions);
+}
+
+function presentItems({ instructions }, questions) {
+  return {
+    instructions: element("p", { class: "verbatim", dir: "auto" }, instructions),
+    questions: questions.map((question) => ({ ...question, options: question.options?.map((value) => ({ value })) })),
+    submission: (answers) => ({ answers: byId(questions, answers) }),
+  };
+}
+
+/** The served prompts name members of the JSON, which a person never sees. */
+function presentRecords({ records, criteria }, questions) {
+  const options = records.map(({ id, group, value, active }) => ({
+    value: id,
+    note: `${group}, ${value}, ${active ? "active" : "inactive"}`,
+  }));
+  const selection = {
+    type: "id_set",
+    prompt: `Which active records of criteria.group have a value of at least ${criteria.min_value}?`,
+  };
+  const inWords = (prompt) =>
+    prompt
+      .replace("criteria.group", `the group ${criteria.group}`)
+      .replace("in answer_ids", "that question 1 asks for");
+  return {
+    instructions: [element("p", {}, "Answer every question from these records alone."), recordsTable(records)],
+    questions: [selection, ...questions].map(({ type, prompt }) => ({
+      type,
+      prompt: inWords(prompt),
+      options,
+      isCount: true,
+    })),
+    submission: ([answer_ids, ...answers]) => ({ answer_ids, answers: byId(questions, answers) }),
+  };
+}
+
+function recordsTable(records) {
+  const row = (tag, [id, group, value, active]) =>
+    element(
+      "tr",
+      {},
+      element("th", {}, id),
+      element(tag, {}, group),
+      element(tag, { class: "number" }, value),
+      element(tag, {}, active),
+    );
+  return element(
+    "table",
+    { class: "records", "aria-label": "Records" },
+    element("thead", {}, row("th", ["Record", "Group", "Value", "Active"])),
+    element(
+      "tbody",
+      {},
+      records.map(({ id, group, value, active }) => row("td", [id, group, value, active ? "yes" : "no"])),
+    ),
+  );
+}
+
+function byId(questions, answers) {
+  return Object.fromEntries(questions.map(({ id }, at) => [id, answers[at]]));
+}
