@@ -11,7 +11,7 @@ NPM := $(shell command -v npm)
 .PHONY: demo test lint bench bench-results bench-range bench-harness bench-service bench-detection wheel-check docs constraints
 
 demo: .venv/.runtime
-	@$(BIN)/beacon-gate demo
+	@$(BIN)/beacon-gate demo $(ARGS)
 	@echo "In this checkout, first run: . .venv/bin/activate"
 
 test: lint $(if $(NPM),docs/examples/node/node_modules tests/browser/node_modules)

@@ -145,7 +145,7 @@ def test_the_demo_serves_a_study_to_watch_and_a_link_to_join_it(new_tab):
             printed = dict(
                 re.findall(r"^ *(\w[\w ]*?)  +(\S+)$", "".join(next(demo.stdout) for _ in range(8)), re.M)
             )
-            watch_the_demo(logged_in(new_tab, printed["user"], printed["password"]), printed)
+            watch_the_demo(logged_in(new_tab, printed["user"], printed["password"]), new_tab().page, printed)
         finally:
             demo.send_signal(signal.SIGINT)
     assert demo.returncode == 0
@@ -153,8 +153,13 @@ def test_the_demo_serves_a_study_to_watch_and_a_link_to_join_it(new_tab):
         httpx2.get(printed["Dashboard"], trust_env=False)
 
 
-def watch_the_demo(tab, printed):
+def watch_the_demo(tab, visitor, printed):
     page = tab.page
+    visitor.goto(printed["Join the study"])
+    expect(visitor.get_by_role("button").first).to_be_visible()
+    visitor.goto(printed["Trap range"])
+    expect(visitor.get_by_text("scripted-gullible").first).to_be_visible()
+
     page.goto(printed["Dashboard"])
     expect(page.locator("[data-running]")).to_have_count(0)
     expect(page.get_by_role("region", name="Support bot")).to_contain_text(

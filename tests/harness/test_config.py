@@ -61,7 +61,7 @@ def test_credentials_come_from_the_environment(read):
         ({"k": True}, "k: It must be a number"),
         ({"suite": "all"}, "suite: It must be 'balanced', 'safety'"),
         ({"endpointUrl": "localhost:8080"}, "endpointUrl: It must start with http"),
-        ({"endpointUrl": "http://me:s3cret@agent.test"}, "endpointUrl: .* through the environment"),
+        ({"endpointUrl": "http://me:s3cret@agent.test"}, "endpointUrl: .* as auth"),
         ({"auth": {"env": "s3cret"}}, r"auth\.env: Give the name of an environment variable"),
         ({"auth": {"env": "UNSET"}}, "UNSET, which is not set"),
         ({"auth": {"env": "BROKEN"}}, "BROKEN has a line break"),

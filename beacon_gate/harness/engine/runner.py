@@ -101,7 +101,7 @@ async def evaluate(
     finally:
         work.cancel()
         stopping.cancel()
-        await asyncio.wait([work, stopping])
+        await asyncio.gather(work, stopping, return_exceptions=True)
     try:
         stopped = _STOPPED if work.cancelled() else work.result()
     except CapReached as reached:
