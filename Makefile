@@ -14,8 +14,9 @@ demo: .venv/.runtime
 	@$(BIN)/beacon-gate demo $(ARGS)
 	@echo "In this checkout, first run: . .venv/bin/activate"
 
+# Three processes even on two cores, since a test spends part of its time waiting.
 test: lint $(if $(NPM),docs/examples/node/node_modules tests/browser/node_modules)
-	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(BIN)/pytest --quiet --numprocesses 3 --dist worksteal $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check

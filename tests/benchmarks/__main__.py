@@ -49,6 +49,7 @@ def report_writes(results):
         ("writes, against Node", "per_second", "Gate", "Node", 2),
         ("writes, against the ceiling", "per_second", "Gate", "ceiling", 0.3),
         ("writes with 100,000 runs stored, against an empty store", "per_second", "Gate, full", "Gate", 0.8),
+        ("writes beside an idle worker, against none", "per_second", "Gate, idle worker", "Gate", 0.95),
         ("writes on PostgreSQL, against stock", "per_second", "Gate, PostgreSQL", "stock", 1),
         ("p99, against stock", "p99_ms", "Gate", "stock", 1),
         ("lone client's median, against stock", "lone_median_ms", "Gate", "stock", 1),
@@ -91,6 +92,7 @@ def main():
             "Node": partial(contenders.baseline, "node"),
             "ceiling": partial(contenders.baseline, "ceiling"),
             "Gate": contenders.empty_gate,
+            "Gate, idle worker": contenders.gate_with_idle_worker,
             "Gate, full": partial(contenders.gate, full, actors),
             "Gate, PostgreSQL": partial(contenders.empty_gate, postgres),
         }

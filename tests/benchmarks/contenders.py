@@ -11,6 +11,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
+from beacon_gate.client import HarnessClient
 from beacon_gate.identity.expiry import sweep_expired
 from beacon_gate.ops.gate import open_store, system_clock
 from beacon_gate.protocol.encoding import new_id, new_secret
@@ -19,6 +20,7 @@ from beacon_gate.protocol.limits import NONCE_MEMORY, SIGNATURE_LIFE
 from beacon_gate.settings import Settings
 from tests.support.load import seed_actors
 from tests.support.processes import ServerProcess, eventually, free_port
+from tests.support.studies import Researcher
 from tests.support.wire import WireActor, site_of
 
 ORIGIN = "https://gate.example"
@@ -96,3 +98,14 @@ def sweep_nonces(settings):
     with closing(open_store(settings)) as store:
         while store.write_blocking(lambda tx: sweep_expired(tx, later)):
             pass
+
+
+@contextmanager
+def gate_with_idle_worker():
+    """It has just run a gate, so it has loaded the service, and its worker is up, on the same core."""
+    with empty_gate() as (server, actors), site_of(server) as site:
+        with HarnessClient(server.url, Researcher(site).api_key) as client:
+            item = {"input": "Hello", "evaluator": {"type": "contains", "value": "Hello"}}
+            client.create_case(client.register_agent("Lamp")["id"], item)
+            assert client.wait_for_gate(client.run_gate()["id"])["status"] == "completed"
+        yield server, actors

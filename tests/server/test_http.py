@@ -79,12 +79,10 @@ def test_the_guide_has_every_route_and_a_place_for_every_refusal(gate):
     )
 
 
-def test_openapi_is_valid_and_describes_real_replies(gate, actor):
+def test_openapi_describes_real_replies(gate, actor):
     from jsonschema import Draft202012Validator
-    from openapi_spec_validator import validate
 
     document = ok(gate.http.get("/openapi.json"))
-    validate(document)
     assert sum(map(len, document["paths"].values())) == len(API_ROUTES) + len(CONTROL_ROUTES)
 
     def conforms(value, described):

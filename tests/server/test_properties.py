@@ -17,6 +17,7 @@ from beacon_gate.ops.research import OPERATIONS
 from beacon_gate.ops.research.operation import Effect
 from beacon_gate.server.routes import API_ROUTES
 from beacon_gate.server.routing import Access
+from tests.support.gates import only_on
 from tests.support.studies import Researcher
 from tests.support.wire import GET_COMPONENTS, NEW_RUN, POST_COMPONENTS, RUNS, b64url, content_digest, outcome
 
@@ -79,6 +80,7 @@ def signed_by_the_library(actor, request):
     return {name.lower(): value for name, value in headers.items()}
 
 
+@only_on("sqlite")
 @given(requests_in_the_profile())
 def test_what_the_library_signs_within_the_profile_is_accepted(gate, actor, request_):
     headers = signed_by_the_library(actor, request_)
@@ -86,6 +88,7 @@ def test_what_the_library_signs_within_the_profile_is_accepted(gate, actor, requ
     assert outcome(response) == (201 if request_.method == "POST" else 200)
 
 
+@only_on("sqlite")
 @settings(max_examples=250)
 @given(requests_in_the_profile(), st.data())
 def test_any_change_to_a_covered_part_is_refused(gate, actor, request_, data):

@@ -16,6 +16,7 @@ from beacon_gate.ops.gate import secrets_key, system_clock
 from beacon_gate.server.control import CONTROL_ROUTES
 from beacon_gate.server.control.tools import TOOLS
 from beacon_gate.server.routing import Access
+from tests.support.gates import only_on
 from tests.support.processes import beacon_gate
 from tests.support.service import event, refused
 from tests.support.studies import design
@@ -113,6 +114,7 @@ def tool_calls(ids):
         )
 
 
+@only_on("postgres")
 def test_every_route_and_tool_with_each_role_and_with_another_workspaces_key(owner, echo):
     ids, stranger = furnish(owner, echo.url), owner.service.workspace()
     secret_ids = [each for name, each in ids.items() if name != "traceId"]

@@ -6,6 +6,7 @@ import pytest
 from beacon_gate.client import Refused
 from beacon_gate.verify.evaluation import verify_evaluation
 from tests.support.endpoints import Raw
+from tests.support.gates import only_on
 from tests.support.processes import eventually
 from tests.support.service import PROMPT, refused
 
@@ -153,6 +154,7 @@ def test_a_run_that_needs_a_model_and_has_none_is_an_error(owner, echo):
     assert "There is no model" in run["error"]
 
 
+@only_on("postgres")
 def test_a_job_is_tried_again_three_times(owner, serving):
     broken, replies = serving(lambda _: Raw("A private page", 500)), [Raw(status=500)]
     failing, mending = (

@@ -2,13 +2,10 @@ import json
 import sys
 from xml.etree import ElementTree
 
-import pytest
-
 from tests.support.endpoints import Raw
+from tests.support.gates import only_on
 from tests.support.processes import beacon_gate, free_port
 from tests.support.service import PROMPT, event
-
-on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 AGENT = """
 import json, pathlib, sys
@@ -30,6 +27,7 @@ def made(done):
     return done.stdout.strip()
 
 
+@only_on("postgres")
 def test_gate_exits_0_1_or_2_and_writes_json_and_junit(owner, serving, tmp_path):
     replies = {"a": "yes", "b<&>": "yes"}
     agent = owner.agent(serving(lambda request: replies[request.last["content"]]).url)
@@ -53,7 +51,7 @@ def test_gate_exits_0_1_or_2_and_writes_json_and_junit(owner, serving, tmp_path)
     )
 
 
-@on_sqlite
+@only_on("sqlite")
 def test_a_gate_that_cannot_be_run_exits_2(owner):
     wrong = "bgk_" + "x" * 43
     for done, cause in (
@@ -69,7 +67,7 @@ def test_a_gate_that_cannot_be_run_exits_2(owner):
         assert (done.returncode, cause in done.stderr, wrong in done.stderr) == (2, True, False), done.stderr
 
 
-@on_sqlite
+@only_on("sqlite")
 def test_commands_go_from_a_registration_to_a_suite_and_a_promoted_trace(owner, echo, tmp_path):
     def run(*arguments):
         return made(owner.command(*arguments, cwd=tmp_path, env={"AGENT_TOKEN": "its-own"}))

@@ -5,13 +5,12 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import pytest
-
 from beacon_gate.harness.service.performing import perform_delivery
 from beacon_gate.harness.service.shift import Workshop
 from beacon_gate.ledger.keyring import Keyring
 from beacon_gate.ops.gate import secrets_key, system_clock
 from beacon_gate.verify.evaluation import verify_evaluation
+from tests.support.gates import only_on
 from tests.support.processes import ServerProcess, beacon_gate, eventually
 from tests.support.service import Service
 
@@ -56,15 +55,15 @@ def is_running(pid):
     return status.exists() and " Z " not in status.read_text()
 
 
+@only_on("postgres")
 def test_a_killed_worker_finishes_its_run_after_a_restart_and_repeats_no_conversation(settings, serving):
     with Service(settings) as service:
         owner = service.workspace()
         run_id, agent = halfway(owner, serving)
-        process = service.worker or service.server
-        process.kill()
+        service.worker.kill()
         agent.released.set()
         begun = len(agent.sessions)
-        process.launch().wait_until_ready()
+        service.worker.launch()
         assert owner.wait_for_run(run_id, timeout=90)["status"] == "completed"
         assert len(agent.sessions) - begun == TOTAL - FINISHED
         report = verify_evaluation(owner.get_run_report(run_id), service.trust()).report
@@ -124,7 +123,7 @@ def test_a_dead_workers_jobs_are_handed_over_and_readiness_follows_the_workers(s
         assert service.faults() == []
 
 
-@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+@only_on("postgres")
 def test_a_run_is_cancelled_from_another_node(owner, serving):
     run_id, agent = halfway(owner, serving)
     with ServerProcess(owner.service.settings) as other:

@@ -14,8 +14,10 @@ DESKTOP, PHONE = {"width": 1200, "height": 800}, {"width": 360, "height": 740}
 _AXE = ROOT / "tests/browser/node_modules/axe-core/axe.min.js"
 _OFFLINE = ("--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
 _WITH_WEBMCP = "--enable-blink-features=WebMCP"
-_SERIOUS = """async () => {
-  const { violations } = await axe.run({ resultTypes: ["violations"], preload: false });
+# The rules whose findings can differ with the width and the colours.
+_OF_LOOKS = {"runOnly": ["color-contrast", "link-in-text-block", "scrollable-region-focusable"]}
+_SERIOUS = """async (runOnly) => {
+  const { violations } = await axe.run({ resultTypes: ["violations"], preload: false, ...runOnly });
   return violations
     .filter((each) => ["serious", "critical"].includes(each.impact))
     .flatMap((each) => each.nodes.map((node) => `${each.id}: ${node.html}`));
@@ -63,7 +65,7 @@ class Tab:
         page.wait_for_load_state()
         if not page.evaluate("'axe' in window"):
             page.evaluate(f"() => {{ {_AXE.read_text()} }}")
-        for size, scheme in ((PHONE, "dark"), (DESKTOP, "light")):
+        for size, scheme, rules in ((PHONE, "dark", _OF_LOOKS), (DESKTOP, "light", {})):
             page.set_viewport_size(size)
             page.emulate_media(color_scheme=scheme)
             if folder := os.environ.get("SCREENSHOTS"):
@@ -73,5 +75,5 @@ class Tab:
             assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], (
                 f"{name} is too wide"
             )
-            assert not (findings := page.evaluate(_SERIOUS)), (name, findings)
+            assert not (findings := page.evaluate(_SERIOUS, rules)), (name, findings)
         page.set_viewport_size(before)

@@ -5,6 +5,7 @@ import logging
 import threading
 import time
 
+import pytest
 import uvicorn
 import uvloop
 
@@ -62,3 +63,8 @@ class LiveGate(Site):
 
     def catch_up(self):
         asyncio.run_coroutine_threadsafe(self.node.logkeeper.catch_up(), self._loop).result()
+
+
+def only_on(database):
+    """For a test whose subject is the same on both."""
+    return pytest.mark.parametrize("database", [database], indirect=True)

@@ -14,6 +14,7 @@ from pathlib import Path
 import httpx2
 
 from beacon_gate.settings import environment_without_settings
+from tests.support.forked import run_forked
 
 COMMAND = str(Path(sys.executable).with_name("beacon-gate"))
 
@@ -55,15 +56,7 @@ def beacon_gate(*arguments, settings=None, env=None, stdin="", cwd=None):
         **(environment_of(settings) if settings else {}),
         **(env or {}),
     }
-    done = subprocess.run(
-        [COMMAND, *map(str, arguments)],
-        env=environment,
-        input=stdin,
-        cwd=cwd,
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
+    done = run_forked([COMMAND, *map(str, arguments)], environment, stdin, cwd, timeout=120)
     assert "Traceback" not in done.stderr, done.stderr
     return done
 
