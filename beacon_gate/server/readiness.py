@@ -18,7 +18,7 @@ class Readiness:
         self._probe: asyncio.Future[None] | None = None
 
     async def check(self) -> None:
-        """Raise Unavailable unless a worker is alive if one is needed, and the store commits a write.
+        """Raise unless the store commits a write, and a worker is alive if one is needed.
 
         A store that is full or read-only still answers reads.
         """

@@ -12,7 +12,7 @@ from beacon_gate.ops.gate import secrets_key, system_clock
 from beacon_gate.verify.evaluation import verify_evaluation
 from tests.support.gates import only_on
 from tests.support.processes import ServerProcess, beacon_gate, eventually
-from tests.support.service import Service
+from tests.support.service import Service, refused
 
 SURVEYED, FINISHED, TOTAL = 6, 5, 16
 READINESS = "/api/health?readiness=1"
@@ -141,7 +141,7 @@ def test_a_duplicate_delivery_is_harmless(settings_for, echo):
         for number in range(20):
             owner.case(agent, f"number {number}", "said")
         gate = owner.run_gate()
-        assert service.http.get(READINESS).status_code == 503
+        assert "No worker is alive" in refused(service.http.get(READINESS), 503)
         secrets = secrets_key(service.settings, service.store)
         workshop = Workshop("test", service.settings, service.store, secrets, Keyring(secrets), system_clock)
 

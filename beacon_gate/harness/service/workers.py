@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from beacon_gate.protocol.instant import Instant
-from beacon_gate.store.interface import Tx, Unavailable
+from beacon_gate.protocol.refusals import Code, Refusal
+from beacon_gate.store.interface import Tx
 
 HEARTBEAT = 3
 SILENCE = 15
@@ -73,4 +74,5 @@ def require_worker(tx: Tx, now: Instant, *, starts_on_demand: bool) -> None:
     else:
         is_needed = oldest_ms is not None or tx.one("SELECT 1 FROM workers LIMIT 1") is not None
     if is_needed and not has_live_worker(tx, now):
-        raise Unavailable("No worker is alive.")
+        detail = "No worker is alive, so evaluations and gates wait. `beacon-gate worker list` shows them."
+        raise Refusal(Code.UNAVAILABLE, detail, retry_after=HEARTBEAT)
