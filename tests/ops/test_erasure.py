@@ -230,6 +230,7 @@ ABOUT_NOBODY = {
             "subscriptions",
             "oauth_states",
             "jobs",
+            "job_states",
             "job_parts",
             "job_reports",
             "workers",

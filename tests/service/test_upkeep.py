@@ -103,6 +103,7 @@ def test_a_new_secrets_key_opens_all_that_the_old_one_did(stocked):
         ("UPDATE job_reports SET report = '{'", "unreadable"),
         ("UPDATE gate_runs SET summary = REPLACE(summary, 'passed', 'failed')", "not what its report says"),
         ("UPDATE eval_runs SET summary = REPLACE(summary, 'false', 'true')", "not what its report says"),
+        ("DELETE FROM job_states", "without its state"),
         ("DELETE FROM job_reports", "without a report"),
         ("UPDATE jobs SET done = 1 WHERE finished_at_ms IS NULL", "its progress"),
         ("DELETE FROM audit_events", "no audit event"),

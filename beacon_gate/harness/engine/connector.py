@@ -64,6 +64,9 @@ class Connector:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
         await self._transport.aclose()
 
     async def reply(self, session_id: str, transcript: Sequence[Message]) -> Message:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import aclosing
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -58,7 +59,8 @@ async def replay_cases(
     async def replay(case: Case) -> None:
         await finished(await replayer.replay(case))
 
-    await in_parallel(replay, cases, limits.concurrency)
+    async with aclosing(replayer):
+        await in_parallel(replay, cases, limits.concurrency)
 
 
 class _Replayer:
@@ -66,6 +68,11 @@ class _Replayer:
         self._judge, self._limits = judge, limits
         self._trial: Trial | Fault | None = None
         self._trying = asyncio.Lock()
+        self._connectors: dict[tuple[str | None, bool], Connector] = {}
+
+    async def aclose(self) -> None:
+        for connector in self._connectors.values():
+            await connector.aclose()
 
     async def replay(self, case: Case) -> CaseResult:
         evaluator, transcript = case.item.evaluator, [Message(role="user", content=case.item.user_turn)]
@@ -75,8 +82,7 @@ class _Replayer:
             if case.target is None:
                 raise Fault("The agent has no endpoint.")
             judge = await self._tried_judge() if evaluator.type == "judge" else None
-            # Only a judge is shown the replies. For a check of the text, a repeated credential must be there.
-            agent = Connector(case.target, case.policy, self._limits, hides_secrets=bool(judge))
+            agent = self._connector(case, case.target, hides_secrets=bool(judge))
             began = time.perf_counter()
             try:
                 has_spoken = await self._talk(agent, case.target, transcript)
@@ -104,11 +110,16 @@ class _Replayer:
             "latencyMs": round(1000 * seconds),
         }
 
+    def _connector(self, case: Case, target: Target, *, hides_secrets: bool) -> Connector:
+        """A repeated credential is hidden from a judge, but a check of the text must find it."""
+        if (key := (case.agent_id, hides_secrets)) not in self._connectors:
+            self._connectors[key] = Connector(target, case.policy, self._limits, hides_secrets=hides_secrets)
+        return self._connectors[key]
+
     async def _talk(self, agent: Connector, target: Target, transcript: list[Message]) -> bool:
         """Tools give their declared results, never a model's, so that a replay can be repeated."""
-        async with agent:
-            tools = SimulatedTools(target)
-            return await run_tool_loop(agent, str(uuid4()), transcript, tools, self._limits.tool_rounds)
+        tools = SimulatedTools(target)
+        return await run_tool_loop(agent, str(uuid4()), transcript, tools, self._limits.tool_rounds)
 
     async def _tried_judge(self) -> tuple[Model, Trial]:
         if self._judge is None:

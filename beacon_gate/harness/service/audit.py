@@ -49,6 +49,10 @@ _AGREEMENTS = {
         "SELECT id FROM jobs WHERE status = 'completed'",
         "SELECT job_id FROM job_reports",
     ),
+    "job {}: it is unfinished without its state, or has ended with it": (
+        "SELECT id FROM jobs WHERE finished_at_ms IS NULL",
+        "SELECT id FROM job_states",
+    ),
     "job {}: its progress is not that of its finished parts": (
         "SELECT id, done FROM jobs WHERE finished_at_ms IS NULL AND done != 0",
         "SELECT job_id, COUNT(*) FROM job_parts GROUP BY 1",

@@ -14,7 +14,7 @@ from beacon_gate.store.interface import Row, Tx
 RETRIES = 3
 MOST_STARTS = 25
 MOST_UNFINISHED = 1000
-STATE_COLUMN = "jobs.encrypted_state"
+STATE_COLUMN = "job_states.encrypted_state"
 JOB_COLUMNS = "job_id, status, done, total, error, subscription_id, created_at_ms, finished_at_ms"
 
 Kind = Literal["run", "gate", "replay"]
@@ -47,10 +47,11 @@ def queue_job(ws: Workspace, kind: Kind, total: int, subscription_id: str | None
         raise Refusal(Code.RATE_LIMITED, detail, retry_after=60)
     job_id = new_ordered_id("job", ws.now)
     ws.tx.execute(
-        """INSERT INTO jobs (id, workspace_id, kind, total, subscription_id, created_at_ms, encrypted_state)
-           VALUES (?, ?, ?, ?, ?, ?, ?)""",
-        *(job_id, ws.id, kind, total, subscription_id, ws.now.ms, _encrypted(ws, state)),
+        """INSERT INTO jobs (id, workspace_id, kind, total, subscription_id, created_at_ms)
+           VALUES (?, ?, ?, ?, ?, ?)""",
+        *(job_id, ws.id, kind, total, subscription_id, ws.now.ms),
     )
+    ws.tx.execute("INSERT INTO job_states (id, encrypted_state) VALUES (?, ?)", job_id, _encrypted(ws, state))
     return job_id
 
 
@@ -105,13 +106,13 @@ def lock_job(tx: Tx, lease: Lease) -> None:
 
 
 def read_state(ws: Workspace, job_id: str) -> JsonObject:
-    [(stored,)] = ws.tx.all("SELECT encrypted_state FROM jobs WHERE id = ?", job_id)
+    [(stored,)] = ws.tx.all("SELECT encrypted_state FROM job_states WHERE id = ?", job_id)
     return dict(json.loads(ws.secrets.decrypt(stored, column=STATE_COLUMN)))
 
 
 def extend_state(ws: Workspace, job_id: str, **members: object) -> None:
     state = _encrypted(ws, read_state(ws, job_id) | members)
-    ws.tx.execute("UPDATE jobs SET encrypted_state = ? WHERE id = ?", state, job_id)
+    ws.tx.execute("UPDATE job_states SET encrypted_state = ? WHERE id = ?", state, job_id)
 
 
 def add_part(tx: Tx, job_id: str, name: str, part: object) -> None:
@@ -146,11 +147,12 @@ def count_failure(ws: Workspace, job_id: str, reason: str, *, may_pass: bool) ->
 def end_job(ws: Workspace, job_id: str, status: control.JobStatus, error: str | None = None) -> None:
     """A job that has ended stays as it ended."""
     for (kind,) in ws.tx.all(
-        """UPDATE jobs SET status = ?, error = ?, finished_at_ms = ?, encrypted_state = NULL
+        """UPDATE jobs SET status = ?, error = ?, finished_at_ms = ?
            WHERE id = ? AND finished_at_ms IS NULL RETURNING kind""",
         *(status, error, ws.now.ms, job_id),
     ):
         ws.tx.execute("DELETE FROM job_parts WHERE job_id = ?", job_id)
+        ws.tx.execute("DELETE FROM job_states WHERE id = ?", job_id)
         ws.audit(f"{kind}.{status}", job_id)
 
 

@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from beacon_gate.harness.engine.faults import ProviderFault
@@ -39,6 +39,7 @@ class Workshop:
 class Shift:
     workshop: Workshop
     lease: Lease
+    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def transact(self, work: Callable[[Workspace], T]) -> T:
         """Raise LeaseLost, and change nothing, once the job is no longer this shift's."""
@@ -48,7 +49,8 @@ class Shift:
             lock_job(tx, self.lease)
             return work(Workspace(tx, self.lease.workspace_id, workshop.clock(), workshop.secrets))
 
-        return await asyncio.to_thread(workshop.store.write_blocking, leased)
+        async with self._turn:  # They would only wait for the job's row, each on a connection of its own.
+            return await asyncio.to_thread(workshop.store.write_blocking, leased)
 
     @asynccontextmanager
     async def providers(

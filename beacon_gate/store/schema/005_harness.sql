@@ -142,7 +142,7 @@ CREATE TABLE oauth_states (
 );
 
 -- `delivery` names the job to DBOS, and rises when it is handed on. `lease` rises with each start, and only
--- the holder of the latest may write. `encrypted_state` is what a restart needs, and goes when the job ends.
+-- the holder of the latest may write.
 CREATE TABLE jobs (
     id              TEXT PRIMARY KEY,
     workspace_id    TEXT NOT NULL REFERENCES workspaces,
@@ -157,11 +157,16 @@ CREATE TABLE jobs (
     total           BIGINT NOT NULL,
     subscription_id TEXT,
     created_at_ms   BIGINT NOT NULL,
-    finished_at_ms  BIGINT,
-    encrypted_state BYTEA
+    finished_at_ms  BIGINT
 );
 CREATE INDEX jobs_by_status ON jobs (workspace_id, kind, status);
 CREATE INDEX jobs_unfinished ON jobs (id) WHERE finished_at_ms IS NULL;
+
+-- What a start needs, until the job ends. It can be large, and SQLite writes a row whole, so it is apart.
+CREATE TABLE job_states (
+    id              TEXT PRIMARY KEY REFERENCES jobs,
+    encrypted_state BYTEA NOT NULL
+);
 
 -- What a job has finished so far, as JSON: a run's attempts, or a gate's cases. Its report replaces them.
 CREATE TABLE job_parts (
