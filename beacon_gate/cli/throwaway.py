@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from beacon_gate.errors import BeaconGateError
+from beacon_gate.harness.providers.choice import KEY_VARIABLES
 from beacon_gate.settings import Settings, environment_without_settings
 
 _PATIENCE = 30
@@ -18,11 +19,12 @@ _NO_RATE_LIMIT = dict.fromkeys(("BEACON_GATE_ACTOR_RATE", "BEACON_GATE_ANONYMOUS
 
 @contextmanager
 def throwaway_gate(variables: Mapping[str, str] | None = None, port: int = 0) -> Iterator[Settings]:
-    """The user's own settings are ignored, so that nothing reaches their real store."""
+    """The user's settings and model keys are ignored, so that nothing reaches their store or their bill."""
     with tempfile.TemporaryDirectory(prefix="beacon-gate-") as folder:
         data_dir, log = Path(folder, "data"), Path(folder, "server.log")
         environment = {
             **environment_without_settings(),
+            **dict.fromkeys(KEY_VARIABLES.values(), ""),
             **_NO_RATE_LIMIT,
             **(variables or {}),
             "BEACON_GATE_DATA_DIR": str(data_dir),

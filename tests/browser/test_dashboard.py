@@ -15,7 +15,7 @@ from beacon_gate.settings import environment_without_settings
 from beacon_gate.verify import TrustRoot, verify_run
 from beacon_gate.verify.evaluation import verify_evaluation
 from tests.support.endpoints import endpoint
-from tests.support.processes import COMMAND
+from tests.support.processes import COMMAND, free_port
 from tests.support.service import DASHBOARD, LOGIN, PROMPT, Member, Service, event
 from tests.support.subscriptions import FakeGitHub, fake_codex
 
@@ -138,8 +138,12 @@ def test_the_fleet_from_an_empty_gate_to_a_regression_gate(site, new_tab):
 
 def test_the_demo_serves_a_study_to_watch_and_a_link_to_join_it(new_tab):
     command = [COMMAND, "demo", "--serve"]
+    unused_model = {
+        "OPENAI_API_KEY": "not-for-the-demo",
+        "OPENAI_BASE_URL": f"http://127.0.0.1:{free_port()}",
+    }
     with subprocess.Popen(
-        command, env=environment_without_settings(), stdout=subprocess.PIPE, text=True
+        command, env=environment_without_settings() | unused_model, stdout=subprocess.PIPE, text=True
     ) as demo:
         try:
             printed = dict(
@@ -165,6 +169,7 @@ def watch_the_demo(tab, visitor, printed):
     expect(page.get_by_role("region", name="Support bot")).to_contain_text(
         "12 traces, 0 errors, 2 failed assertions"
     )
+    expect(page.get_by_role("region", name="Flawed demo agent")).to_contain_text("With no model")
     tab.inspect("dashboard")
     for name in ("Gates", "Benchmark"):
         page.get_by_role("link", name=name).click()
