@@ -16,11 +16,15 @@ _NEVER = 2**62
 
 
 class Progress(NamedTuple):
-    """`funnels` has each cohort's participants at each stage, as the statistics count them."""
+    """`funnels` has each cohort's participants at each stage, as the statistics count them.
+
+    Those `about_to_start` have a session and a run left to start: they may be reading the consent text.
+    """
 
     funnels: dict[str, Counter[str]]
     awaiting_assignment: int
     waiting_invitations: int
+    about_to_start: int
     runs_under_way: int
 
 
@@ -66,7 +70,13 @@ def read_progress(tx: Tx, study: Study, now: Instant) -> Progress:
     [(waiting,)] = tx.all(
         f"SELECT COUNT(*) FROM invitations WHERE study_id = ? AND {_WAITING}", study.id, cutoff
     )
-    return Progress(funnels, frame.awaiting_assignment, waiting, under_way)
+    [(about_to_start,)] = tx.all(
+        """SELECT COUNT(*) FROM actors WHERE study_id = ? AND revoked_at IS NULL
+           AND id IN (SELECT actor_id FROM sessions WHERE expires_at > ?)
+           AND (SELECT COUNT(started_at_ms) FROM runs WHERE actor_id = actors.id) < ?""",
+        *(study.id, cutoff, study.plan.design.runs_per_participant),
+    )
+    return Progress(funnels, frame.awaiting_assignment, waiting, about_to_start, under_way)
 
 
 def count_participants(tx: Tx, study_id: str) -> int:

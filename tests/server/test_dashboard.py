@@ -7,6 +7,7 @@ import pytest
 from pydantic import SecretStr
 
 from beacon_gate.identity.api_keys import create_workspace
+from beacon_gate.protocol.limits import SESSION_LIFE
 from beacon_gate.server.dashboard import DASHBOARD_ROUTES
 from beacon_gate.study.progress import read_progress
 from beacon_gate.study.studies import get_study
@@ -134,6 +135,21 @@ def test_the_live_funnel_is_that_of_the_statistics(site):
     assert compare() == (1, 1, True)
     ok(study.post("/close"))
     assert compare() == (0, 0, False)
+
+
+def test_the_funnel_stays_live_between_the_last_enrollment_and_its_run(site):
+    study = Researcher(site).study()
+
+    def is_live():
+        return "data-running" in site.http.get(f"/dashboard/studies/{study.id}", auth=LOGIN).text
+
+    actor = study.enroll("a")
+    assert is_live()
+    actor.finish()
+    assert not is_live()
+    study.enroll("b")
+    site.clock.advance(SESSION_LIFE)
+    assert not is_live()
 
 
 def test_a_chain_that_was_edited_is_shown_as_such(site):
