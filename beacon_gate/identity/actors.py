@@ -71,6 +71,11 @@ def is_enrolled(tx: Tx, key: PublicKey) -> bool:
     return tx.one("SELECT 1 FROM actors WHERE thumbprint = ?", key.thumbprint) is not None
 
 
+def find_actor(tx: Tx, actor_id: str) -> Actor | None:
+    row = tx.one(f"SELECT {ACTOR_COLUMNS} FROM actors WHERE id = ?", actor_id)
+    return Actor.from_row(row) if row else None
+
+
 def lock_actor(tx: Tx, actor_id: str) -> Actor | None:
     return _lock_actor(tx, "id", actor_id)
 

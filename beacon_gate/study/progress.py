@@ -30,6 +30,7 @@ class Progress(NamedTuple):
 
 class ListedRun(NamedTuple):
     id: str
+    actor_id: str
     cohort: str
     number: int
     declared_mode: str
@@ -100,7 +101,7 @@ def listed_runs(
     tests = {"study_id = ?": study.id, "runs.id < ?": before, "runs.id = ?": only}
     given = {test: value for test, value in tests.items() if value is not None}
     rows = tx.all(
-        f"""SELECT runs.id, cohort, run_number, declared_mode, created_at, correct,
+        f"""SELECT runs.id, actor_id, cohort, run_number, declared_mode, created_at, correct,
                    CASE WHEN seal IS NOT NULL THEN 'sealed' WHEN started_at_ms IS NULL THEN 'created'
                         WHEN deadline_at < ? THEN 'expired' ELSE 'started' END
             FROM runs JOIN actors ON actors.id = actor_id WHERE {" AND ".join(given)}

@@ -6,7 +6,8 @@ from typing import NotRequired
 from typing_extensions import TypedDict
 
 from beacon_gate.identity.actors import Actor
-from beacon_gate.ledger.log import Inclusion, queue_leaf
+from beacon_gate.ledger.keyring import Keyring
+from beacon_gate.ledger.log import Inclusion, prove_inclusion, queue_leaf
 from beacon_gate.ledger.secrets_key import SecretsKey
 from beacon_gate.protocol.canonical import jcs
 from beacon_gate.protocol.encoding import new_salt, unb64url
@@ -96,6 +97,17 @@ def rebuild_opening(tx: Tx, plan_digest: str, cohort: str, withheld: str, key: S
     kept = json.loads(withheld)
     right = answer_key(load_plan(tx, plan_digest), load_secrets(tx, plan_digest, key), cohort, kept["checks"])
     return {"salt": kept["salt"], "key": right, "checks": kept["checks"]}
+
+
+def read_evidence(
+    tx: Tx, actor: Actor, run: Run, key: SecretsKey, keyring: Keyring, now: Instant
+) -> Evidence:
+    """With its opening and its proof from the log, once there are such."""
+    sealed = sealed_assessment(run, now)
+    evidence = as_evidence(sealed, read_events(tx, run.id), released_opening(tx, actor, run, key))
+    if inclusion := prove_inclusion(tx, actor.leaves.seal(sealed["seal"]), keyring):
+        evidence["inclusion"] = inclusion
+    return evidence
 
 
 def as_evidence(sealed: SealedAssessment, events: list[Event], opening: items.Opening | None) -> Evidence:

@@ -12,8 +12,9 @@ from beacon_gate.server.dashboard import DASHBOARD_ROUTES
 from beacon_gate.study.progress import read_progress
 from beacon_gate.study.studies import get_study
 from tests.support.gates import LiveGate
+from tests.support.processes import eventually
 from tests.support.service import LOGIN
-from tests.support.studies import Researcher
+from tests.support.studies import ITEMS_TASK, Researcher
 from tests.support.wire import ok
 
 OWN_PAGE = {"sec-fetch-site": "same-origin"}
@@ -150,6 +151,19 @@ def test_the_funnel_stays_live_between_the_last_enrollment_and_its_run(site):
     study.enroll("b")
     site.clock.advance(SESSION_LIFE)
     assert not is_live()
+
+
+def test_a_runs_evidence_has_its_proof_and_after_the_close_its_opening(site):
+    study = Researcher(site).study(task=ITEMS_TASK)
+    path = f"/dashboard/studies/{study.id}/runs/{study.take(study.enroll('a')).rpartition('/')[2]}/evidence"
+
+    def members():
+        return site.http.get(path, auth=LOGIN).json().keys()
+
+    eventually(lambda: "inclusion" in members())
+    assert "opening" not in members()
+    ok(study.post("/close"))
+    assert "opening" in members()
 
 
 def test_a_chain_that_was_edited_is_shown_as_such(site):

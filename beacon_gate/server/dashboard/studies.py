@@ -7,6 +7,7 @@ from pydantic import Field
 
 from beacon_gate.harness.engine.record import Record
 from beacon_gate.harness.service.workspace import Workspace, not_found
+from beacon_gate.identity.actors import find_actor
 from beacon_gate.ledger.keyring import public_keys
 from beacon_gate.ops.research import people, results
 from beacon_gate.ops.research.operation import Operation
@@ -20,7 +21,8 @@ from beacon_gate.server.exchange import Response
 from beacon_gate.server.research import perform_research
 from beacon_gate.study import progress
 from beacon_gate.study.events import read_events
-from beacon_gate.study.sealing import as_evidence, unpack_seal
+from beacon_gate.study.runs import owned_run
+from beacon_gate.study.sealing import as_evidence, read_evidence, unpack_seal
 from beacon_gate.study.studies import Study, find_study
 from beacon_gate.verify import TrustRoot, UncheckableError, VerificationError, verify_run
 from beacon_gate.verify.chain import check_chain
@@ -128,11 +130,14 @@ async def show_chain(caller: Caller, _: Nothing) -> Response:
 
 @view("GET", f"{_RUN}/evidence")
 async def download_evidence(caller: Caller, _: Nothing) -> Response:
+    gate = caller.node.gate
+
     def read(ws: Workspace) -> str:
-        run = _run(ws, _study(ws, caller), caller)
-        if (seal := progress.seal_of(ws.tx, run)) is None:
+        listed = _run(ws, _study(ws, caller), caller)
+        if listed.status != "sealed" or not (actor := find_actor(ws.tx, listed.actor_id)):
             raise not_found("sealed run")
-        return json.dumps(as_evidence(unpack_seal(seal), read_events(ws.tx, run.id), None), indent=1)
+        run = owned_run(ws.tx, actor, listed.id)
+        return json.dumps(read_evidence(ws.tx, actor, run, gate.secrets, gate.keyring, ws.now), indent=1)
 
     evidence = await caller.read(read)
     return attachment(f"{caller.params['runId']}.json", evidence.encode(), "application/json")

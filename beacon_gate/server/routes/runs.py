@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from beacon_gate.ledger.log import prove_inclusion
 from beacon_gate.protocol.events import Event
 from beacon_gate.protocol.fields import Fields, NoFields, Text
 from beacon_gate.protocol.limits import EVENTS_PER_PAGE
@@ -199,13 +198,8 @@ def read_event_page(call: Call, page: Page) -> EventPage:
 @signed("GET", f"{_RUN}/evidence", *_READ)
 def read_evidence(call: Call, _: NoFields) -> sealing.Evidence:
     """Read a sealed run's evidence, which verifies offline."""
-    run = _owned_run(call)
-    opening = sealing.released_opening(call.tx, call.actor, run, call.gate.secrets)
-    sealed = sealing.sealed_assessment(run, call.now)
-    evidence = sealing.as_evidence(sealed, read_events(call.tx, run.id), opening)
-    if inclusion := prove_inclusion(call.tx, call.actor.leaves.seal(sealed["seal"]), call.gate.keyring):
-        evidence["inclusion"] = inclusion
-    return evidence
+    gate = call.gate
+    return sealing.read_evidence(call.tx, call.actor, _owned_run(call), gate.secrets, gate.keyring, call.now)
 
 
 def _owned_run(call: Call) -> runs.Run:
