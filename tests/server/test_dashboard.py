@@ -100,6 +100,11 @@ def test_bad_forms_and_unknown_things_get_a_page_that_says_why(site):
         )
 
 
+def test_a_parameter_that_a_page_does_not_know_is_ignored(site):
+    for path in ("/dashboard", "/dashboard/gates", "/dashboard/studies/default"):
+        assert site.http.get(f"{path}?utm_source=mail", auth=LOGIN).status_code == 200
+
+
 def test_another_workspaces_study_is_not_shown(site):
     site.store.write_blocking(lambda tx: create_workspace(tx, "other"))
     study = Researcher(site, workspace="other").study()

@@ -39,9 +39,13 @@ class DashboardEndpoint(Endpoint):
         return dashboard_key(workspace)
 
     async def _serve_keyed(self, route: Route, key: ApiKey, request: Request) -> Response:
-        fields = validated(
-            route.fields, _form(request.query if route.method == "GET" else request.message.body)
-        )
+        if route.method == "GET":  # A link may have gained parameters on its way, as from a mail program.
+            given = {
+                name: text for name, text in _form(request.query).items() if name in route.fields.model_fields
+            }
+        else:
+            given = _form(request.message.body)
+        fields = validated(route.fields, given)
         response: Response = await route.handler(
             Caller(self._node, key, request, request.path_params, 200), fields
         )

@@ -1,14 +1,15 @@
 // Sends a [data-stays] form without leaving the page, so that a refusal keeps what was typed. The server never
-// sends a prompt or a credential back.
+// sends a prompt or a credential back. A [data-once] form leaves the page, and a second press does nothing.
 
 import { element } from "../site/dom.js";
 import { fetchPage } from "./pages.js";
 
 addEventListener("submit", async (event) => {
   const { target: form, submitter: button } = event;
+  if (form.ariaBusy) return event.preventDefault();
+  if ("once" in form.dataset) form.ariaBusy = "true";
   if (!("stays" in form.dataset)) return;
   event.preventDefault();
-  if (form.ariaBusy) return;
   form.ariaBusy = "true";
   const path = button?.getAttribute("formaction") ?? form.getAttribute("action");
   try {

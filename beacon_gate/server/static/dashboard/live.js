@@ -5,14 +5,18 @@ import { fetchPage } from "./pages.js";
 const SHORTEST_PAUSE = 1000;
 const USUAL_PAUSE = 4000;
 const LONGEST_PAUSE = 60_000;
+const LASTING_REFUSALS = [401, 403, 404];
 
+/** Whether it is worth asking again. */
 async function refresh() {
   const { status, response } = await fetchPage("GET", location.pathname + location.search);
+  if (LASTING_REFUSALS.includes(status)) return false;
   if (status !== 200) throw new Error(`The Gate answered ${status}.`);
   for (const shown of document.querySelectorAll("[data-live]")) {
     const fresh = response.getElementById(shown.id);
     if (fresh && !fresh.isEqualNode(shown)) replace(shown, fresh);
   }
+  return true;
 }
 
 function replace(shown, fresh) {
@@ -33,7 +37,10 @@ for (let pause = SHORTEST_PAUSE; document.querySelector("[data-running]"); ) {
   if (document.hidden) continue;
   const began = performance.now();
   try {
-    await refresh();
+    if (!(await refresh())) {
+      stale.textContent = "This page is no longer kept up to date. Reload it.";
+      break;
+    }
     stale.textContent = "";
   } catch {
     stale.textContent = "The Gate is not answering, so this page may be out of date.";
