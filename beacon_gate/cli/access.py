@@ -39,7 +39,9 @@ def bootstrap(
 
 
 @workspace_app.command("create")
-def create_workspace(workspace: Annotated[str, typer.Argument(metavar="ID")]) -> None:
+def create_workspace(
+    workspace: Annotated[str, typer.Argument(metavar="ID", help="A short name, such as lab.")],
+) -> None:
     """Create a workspace."""
     from beacon_gate.identity import api_keys
 
@@ -60,7 +62,11 @@ def list_workspaces(as_json: AsJson = False) -> None:
 @key_app.command("create")
 def create_key(
     role: Annotated[
-        Literal["owner", "admin", "developer", "viewer"], typer.Option(help="A viewer sees aggregates only.")
+        Literal["owner", "admin", "developer", "viewer"],
+        typer.Option(
+            help="A viewer reads summaries, a developer runs studies and tests, "
+            "and the others also erase people and manage keys."
+        ),
     ],
     name: Annotated[str, typer.Option(metavar="TEXT", help="Whose it is, or what it is for.")] = "unnamed",
     workspace: Annotated[
@@ -99,7 +105,7 @@ def list_keys(as_json: AsJson = False) -> None:
 
 
 @key_app.command("revoke")
-def revoke_key(key_id: Annotated[str, typer.Argument(metavar="KEY_ID")]) -> None:
+def revoke_key(key_id: Annotated[str, typer.Argument(metavar="KEY_ID", help="From `key list`.")]) -> None:
     """Revoke an API key, at once on every node."""
     from beacon_gate.identity.api_keys import revoke_for_good
     from beacon_gate.ledger.journal import Journal

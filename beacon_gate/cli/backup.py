@@ -15,7 +15,9 @@ from beacon_gate.protocol.limits import DAY
 if TYPE_CHECKING:
     from beacon_gate.ops.backup.restore import Restored
 
-app = options.group("Encrypted backups, under the key in BEACON_GATE_BACKUP_KEY_FILE.")
+app = options.group(
+    "Make, check, prune and restore encrypted backups. BEACON_GATE_BACKUP_KEY_FILE names their key."
+)
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="A backup.")]
 NewFile = Annotated[Path, typer.Option("--out", metavar="FILE", help="A new file.")]
@@ -49,7 +51,7 @@ def create(out: NewFile) -> None:
 
 @app.command()
 def verify(file: File) -> None:
-    """Load a backup into a scratch store, and check that as `db check` does.
+    """Check a backup, by running `db check` on a scratch copy.
 
     Exits 0 if it is sound, 1 if it is not or the key does not open it, and 2 if it could not be checked.
     """

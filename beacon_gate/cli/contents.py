@@ -45,7 +45,7 @@ SECTIONS = (
         {
             "keygen": "Make a private key, and print its public JWK.",
             "enroll": "Enroll a key, making it if there is none.",
-            "consent": "Read the study's consent text and agree to it, without taking a run.",
+            "consent": "Read the study's consent text, and agree to it.",
             "participate": "Take a run, or resume an unfinished one.",
             "mcp": "Let an MCP client take part, without showing it the key.",
             "request": "Make one signed call and print the reply.",
@@ -73,7 +73,7 @@ SECTIONS = (
     ),
     _group("worker", "worker", "Run evaluations and gates for a Gate on PostgreSQL."),
     _group("trap_range", "range", "Look after the trap range's public scorecards."),
-    Section("evidence", {"verify": "Check a run's evidence, or a whole study, offline."}),
+    Section("evidence", {"verify": "Check a run, a study, a scorecard or a report, offline."}),
     _group("watch", "log", "Watch a Gate's transparency log."),
     Section(
         "access",
@@ -84,7 +84,7 @@ SECTIONS = (
         },
     ),
     _group("keys", "keys", "Rotate the Gate's signing key and secrets key."),
-    _group("backup", "backup", "Encrypted backups, under the key in BEACON_GATE_BACKUP_KEY_FILE."),
+    _group("backup", "backup", "Make, check, prune and restore encrypted backups."),
     _group("database", "db", "Look after the store."),
 )
 

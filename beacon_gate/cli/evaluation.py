@@ -26,9 +26,12 @@ KeyFile = Annotated[
 
 
 @app.command()
-def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write them.")] = Path(),
+) -> None:
     """Write a config, and an empty prompt.txt."""
     from importlib.resources import files
+    from shlex import quote
 
     from beacon_gate.files import write_private
 
@@ -39,7 +42,8 @@ def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> N
     write_private(config, (files(__package__) / "templates" / config.name).read_bytes())
     if not prompt.exists():
         write_private(prompt, b"")
-    remark(f"Set its endpointUrl, put the agent's system prompt in {prompt}, and run: beacon-gate eval run")
+    command = "beacon-gate eval run" + ("" if config == CONFIG_FILE else f" --config {quote(str(config))}")
+    remark(f"Set endpointUrl in {config}, put the agent's system prompt in {prompt}, and run: {command}")
     print(config)
 
 
@@ -77,12 +81,13 @@ def run(
         evaluation = run_evaluation(target, config.options, models, config.policy, plan, save_scenarios)
         report = outputs.write(evaluation, key)
     print_summary(report)
+    remark(f"The sealed report is in {output}.")
     raise typer.Exit(STATUSES[report["outcome"]])
 
 
 @app.command()
 def replay(
-    report: Annotated[Path, typer.Argument(metavar="REPORT")],
+    report: Annotated[Path, typer.Argument(metavar="REPORT", help="From `eval run`.")],
     scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help="Its ID, such as s07.")],
     attempt: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Which attempt. By default, the first that failed.")

@@ -35,7 +35,8 @@ def verify(
         Path,
         typer.Argument(
             metavar="FILE",
-            help="A run's evidence, a range bundle, a harness report, a deletion's reply, or an export.",
+            help="A run's evidence, a deletion's receipt, a verifiable export's folder, a range bundle, "
+            "an evaluation's report, or a gate's result.",
         ),
     ],
     trust: Annotated[
@@ -49,7 +50,7 @@ def verify(
         Path | None, typer.Option(metavar="FILE", help="For a range bundle: its seal's proof from the log.")
     ] = None,
 ) -> None:
-    """Check a run's evidence, or a whole study, offline.
+    """Check a run, a study, a scorecard or a report, offline.
 
     Checks seals and chains, and scores again unless the answer key is withheld. Exits 0 if verified, 1 if
     not, and 2 if it could not be checked.

@@ -65,7 +65,7 @@ def register_agent(
 
 @agent_app.command("update")
 def update_agent(
-    agent_id: Annotated[str, typer.Argument(metavar="AGENT_ID")],
+    agent_id: Annotated[str, typer.Argument(metavar="AGENT_ID", help="From `agent list`.")],
     name: Name = None,
     config: AgentConfig = None,
     endpoint_url: EndpointUrl = None,
@@ -93,7 +93,7 @@ def list_agents(base_url: BaseUrl = None, as_json: AsJson = False) -> None:
 
 @case_app.command("promote")
 def promote_trace(
-    trace_id: Annotated[str, typer.Argument(metavar="TRACE_ID")],
+    trace_id: Annotated[str, typer.Argument(metavar="TRACE_ID", help="The traceId that the agent reported.")],
     event_id: Annotated[
         str | None, typer.Option(metavar="ID", help="By default, the failed assertion.")
     ] = None,
@@ -166,7 +166,7 @@ def list_datasets(base_url: BaseUrl = None, as_json: AsJson = False) -> None:
 
 @suite_app.command("create")
 def create_suite(
-    dataset_id: Annotated[str, typer.Argument(metavar="DATASET_ID")],
+    dataset_id: Annotated[str, typer.Argument(metavar="DATASET_ID", help="From `dataset upload`.")],
     agent_id: AgentId = None,
     name: Name = None,
     base_url: BaseUrl = None,

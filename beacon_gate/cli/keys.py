@@ -30,8 +30,13 @@ def rotate() -> None:
 
 
 @app.command(context_settings={"ignore_unknown_options": True})  # A thumbprint may begin with a hyphen.
-def retire(thumbprint: Annotated[str | None, typer.Argument(metavar="[THUMBPRINT]")] = None) -> None:
-    """Destroy the private half of an old key, or of all old keys.
+def retire(
+    thumbprint: Annotated[
+        str | None,
+        typer.Argument(metavar="[THUMBPRINT]", help="From `keys list`. By default, every old key."),
+    ] = None,
+) -> None:
+    """Destroy the private half of an old key, or of all.
 
     Their seals verify for good.
     """

@@ -76,7 +76,7 @@ def enroll(
 
 @app.command("consent")
 def give_consent(key: KeyFile = _DEFAULT_KEY, url: Url = None, consent: ConsentDigest = None) -> None:
-    """Read the study's consent text and agree to it, without taking a run."""
+    """Read the study's consent text, and agree to it. No run is taken."""
     from beacon_gate.cli.credentials import connect
     from beacon_gate.client.workflow import ensure_consent
 

@@ -210,7 +210,7 @@ def erase(
     yes: options.Yes = False,
     url: Remote = None,
 ) -> None:
-    """Delete everything about someone who cannot withdraw by key, and print the receipt."""
+    """Erase someone who cannot withdraw by key, and print the receipt."""
     from beacon_gate.cli.desk import ask, desk_at
     from beacon_gate.ops.research import people
 

@@ -22,14 +22,14 @@ if TYPE_CHECKING:
 
 app = options.group("Design a study, and take it from a draft to its close.")
 
-StudyId = Annotated[str, typer.Argument(metavar="ID")]
+StudyId = Annotated[str, typer.Argument(metavar="ID", help="The study.")]
 File = Annotated[Path, typer.Argument(metavar="FILE", help="A study.toml, or its folder.")]
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. Results show it, so name nobody.")]
 Workspace = Annotated[str | None, typer.Option(metavar="ID", help="A workspace of the local store.")]
 
 
 @app.command()
-def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Made if need be.")]) -> None:
     """Write a commented study.toml, and sample items."""
     import re
     import secrets

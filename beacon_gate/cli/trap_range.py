@@ -13,7 +13,9 @@ app = options.group("Look after the trap range's public scorecards.")
 
 
 @app.command()
-def take_down(run_id: Annotated[UUID, typer.Argument(metavar="RUN_ID")]) -> None:
+def take_down(
+    run_id: Annotated[UUID, typer.Argument(metavar="RUN_ID", help="As in the scorecard's URL.")],
+) -> None:
     """Delete a public scorecard and its calls, for good.
 
     The transparency log shows that it was taken down.
@@ -32,7 +34,7 @@ def take_down(run_id: Annotated[UUID, typer.Argument(metavar="RUN_ID")]) -> None
 
 @app.command()
 def recount() -> None:
-    """Make the digest's and the statistics' sums anew from the scorecards.
+    """Make the reports' sums anew from the scorecards.
 
     Other writes wait meanwhile.
     """

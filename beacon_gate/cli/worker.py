@@ -59,7 +59,7 @@ def list_workers(as_json: AsJson = False) -> None:
 
 
 @app.command("hand-over")
-def hand_over(name: Annotated[str, typer.Argument(metavar="NAME")]) -> None:
+def hand_over(name: Annotated[str, typer.Argument(metavar="NAME", help="From `worker list`.")]) -> None:
     """Give a dead worker's jobs to the others, and forget it. They go on from what it had finished."""
     from beacon_gate.harness.service import workers
     from beacon_gate.ops.gate import system_clock
