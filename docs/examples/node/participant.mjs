@@ -1,5 +1,6 @@
 // Takes the study with nothing but standard JOSE and RFC 9421 libraries, and prints the run's evidence.
-// Needs BEACON_GATE_URL and BEACON_GATE_INVITATION. It keeps its key in memory and does not retry.
+// Needs `npm ci` in this folder, BEACON_GATE_URL, and a token in BEACON_GATE_INVITATION.
+// It keeps its key in memory and does not retry.
 import assert from "node:assert/strict";
 import { KeyObject, createHash, randomBytes, randomUUID } from "node:crypto";
 import { createSigner, httpbis } from "http-message-signatures";
