@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from beacon_gate.errors import BeaconGateError
+
 app = typer.Typer()
 
 
@@ -18,6 +20,8 @@ def demo(
     from beacon_gate.cli.demo import run_demo
     from beacon_gate.cli.showroom import serve_demo
 
+    if port and not serve:
+        raise BeaconGateError("--port goes with --serve.")
     serve_demo(port) if serve else run_demo()
 
 

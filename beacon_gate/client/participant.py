@@ -64,11 +64,12 @@ class Participant:
     def enroll(self, invitation: str) -> JsonObject:
         """Return `actor_id`, `key_thumbprint`, `study_id`, `cohort` and `recovered`. Safe to call again.
 
-        `recovered` says that the invitation was spent already, so this is the enrollment that the key had.
+        `invitation` is the token or its link. `recovered` says that it was spent already, so this is the
+        enrollment that the key had.
         """
-        recovered = False
+        recovered, token = False, invitation.strip().rpartition("#")[2]
         try:
-            session = obtain_session(self._channel, self._key._private, invitation.strip())
+            session = obtain_session(self._channel, self._key._private, token)
         except Refused as refused:
             if refused.code != Code.INVITATION_USED:
                 raise

@@ -57,7 +57,7 @@ def baseline(kind):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "sessions.json").write_text(json.dumps(sessions))
         command = [*pinned(SERVER_CORE), *program, str(port), ORIGIN, folder]
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL, process_group=0) as process:
             try:
                 eventually(listening)
                 yield SimpleNamespace(port=port, process=process), actors

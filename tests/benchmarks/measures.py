@@ -1,6 +1,7 @@
 """What is measured. Any reply but the expected one stops the benchmark."""
 
 import json
+import os
 import signal
 import statistics
 import subprocess
@@ -40,16 +41,16 @@ def writes(running, count):
         forged = new_runs(actors, 1)[0].replace(b"idempotency-key: ", b"idempotency-key: x")
         assert send_all(server.port, [forged], 1)[0][0].status != 201, "This server checks no signature."
         create_runs(server, actors, 2 * len(actors))
-        server.process.send_signal(signal.SIGSTOP)  # No server's housekeeping may run in another's turn.
+        os.killpg(server.process.pid, signal.SIGSTOP)  # No housekeeping or worker may run in another's turn.
     together, alone, seconds = defaultdict(list), defaultdict(list), Counter()
     for _ in range(count // SLICE):
         for name, (server, actors) in running.items():
-            server.process.send_signal(signal.SIGCONT)
+            os.killpg(server.process.pid, signal.SIGCONT)
             answers, took = create_runs(server, actors, SLICE)
             together[name] += answers
             seconds[name] += took
             alone[name] += create_runs(server, actors, SLICE // 20, connections=1)[0]
-            server.process.send_signal(signal.SIGSTOP)
+            os.killpg(server.process.pid, signal.SIGSTOP)
     return {
         name: Writes(
             len(together[name]) / seconds[name],

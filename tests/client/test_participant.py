@@ -213,3 +213,8 @@ def test_no_secret_shows_in_a_repr_a_log_or_an_exception(gate, key, newcomer, ne
     assert "HTTP Request" in caplog.text
     for secret in (invitation[4:-1], token[-40:], key._private.jwk["d"], repr(key._private.seed)):
         assert secret not in "".join(shown) + caplog.text
+
+
+def test_a_link_enrolls_as_its_token_does(gate):
+    with Participant(gate.url, Key.generate()) as me:
+        assert me.enroll(f" {gate.url}/join#{gate.invite('linked')}\n")["cohort"] == "linked"

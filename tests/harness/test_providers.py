@@ -120,7 +120,7 @@ def test_a_missing_key_or_extra_is_named(monkeypatch):
     with pytest.raises(NoModel, match="MY_KEY is not set"):
         choose_models(None, ModelChoice(name="m", api_key_env="MY_KEY"), "unknown", KEYS)
     monkeypatch.setitem(sys.modules, "openai", None)
-    with pytest.raises(NoModel, match=r"pip install '\.\[openai\]'"):
+    with pytest.raises(NoModel, match=r"pip install -e '\.\[openai\]'"):
         choose_models(None, None, "unknown", KEYS)
 
 

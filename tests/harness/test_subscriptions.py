@@ -263,7 +263,7 @@ def test_a_missing_program_or_extra_is_named(name, package, tmp_path, monkeypatc
         with pytest.raises(ProviderFault, match=f"The program {name} is missing"):
             enter(name, binary)
     monkeypatch.setitem(sys.modules, package, None)
-    with pytest.raises(ProviderFault, match=rf"pip install '\.\[{name}\]'"):
+    with pytest.raises(ProviderFault, match=rf"pip install -e '\.\[{name}\]'"):
         enter(name, None)
 
 

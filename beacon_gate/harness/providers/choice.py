@@ -81,7 +81,7 @@ def choose_models(
         if find_spec(each.provider) is None:
             raise NoModel(
                 f"{each.name} needs the {each.provider} extra. "
-                f"In the checkout, run: pip install '.[{each.provider}]'"
+                f"In the checkout, run: pip install -e '.[{each.provider}]'"
             )
     return choices
 

@@ -43,7 +43,7 @@ async def load_sdk(package: str, extra: str) -> None:
         await asyncio.to_thread(import_module, package)
     except ImportError:
         raise ProviderFault(
-            f"This Gate lacks the {extra} extra. In its checkout, run: pip install '.[{extra}]'"
+            f"This Gate lacks the {extra} extra. In its checkout, run: pip install -e '.[{extra}]'"
         ) from None
 
 
