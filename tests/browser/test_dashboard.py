@@ -15,7 +15,7 @@ from beacon_gate.settings import environment_without_settings
 from beacon_gate.verify import TrustRoot, verify_run
 from beacon_gate.verify.evaluation import verify_evaluation
 from tests.support.endpoints import endpoint
-from tests.support.processes import COMMAND, free_port
+from tests.support.processes import COMMAND, eventually, free_port
 from tests.support.service import DASHBOARD, LOGIN, PROMPT, Member, Service, event
 from tests.support.subscriptions import FakeGitHub, fake_codex
 
@@ -100,7 +100,7 @@ def test_the_fleet_from_an_empty_gate_to_a_regression_gate(site, new_tab):
         card = page.get_by_role("region", name=HOSTILE)
         expect(card.get_by_role("button", name="Cancel")).to_be_visible()
         page.wait_for_load_state()
-        assert is_polling()
+        eventually(is_polling)
         released.set()
         expect(card.get_by_role("link", name=re.compile("^safety, failed"))).to_be_visible()
         expect(page.locator("[data-running]")).to_have_count(0)

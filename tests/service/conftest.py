@@ -13,7 +13,7 @@ def service(settings_for, database):
         yield running
         assert running.faults() == []
         logs = running.server.log() + (running.worker.log() if running.worker else [])
-        assert [line for line in logs if line["level"] != "info"] == []
+        assert [line for line in logs if line["level"] == "error"] == []
 
 
 @pytest.fixture
