@@ -5,7 +5,7 @@ from beacon_gate.identity.audit import Author
 from beacon_gate.protocol.encoding import b64url
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.protocol.signature import Message
-from beacon_gate.server.exchange import Request
+from beacon_gate.server.exchange import Request, bearer_token
 from beacon_gate.server.node import Node
 from beacon_gate.server.rate_limits import client_address
 from beacon_gate.server.routing import Route
@@ -13,12 +13,10 @@ from beacon_gate.server.routing import Route
 
 async def admit_key(node: Node, route: Route, message: Message) -> ApiKey:
     """Needs no body, so that a large one is read only from someone who may send it."""
-    scheme, _, secret = message.headers.get(b"authorization", b"").partition(b" ")
-    secret = secret.strip() if scheme.lower() == b"bearer" else b""
+    secret = bearer_token(message) or b""
     key = await node.gate.store.read(lambda tx: find_api_key(tx, secret))
-    rate, now = node.trace_rate if route.takes_traces else node.key_rate, node.gate.clock()
-    rate.check(key.key_id, now)
-    rate.charge(key.key_id, now)
+    rate = node.trace_rate if route.takes_traces else node.key_rate
+    rate.admit(key.key_id, node.gate.clock())
     require_role(key, route.role)
     return key
 

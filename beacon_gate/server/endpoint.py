@@ -115,9 +115,7 @@ class Endpoint:
             raise
 
     def _charge_address(self, scope: Scope) -> None:
-        address, now = client_address(scope), self._node.gate.clock()
-        self._node.address_rate.check(address, now)
-        self._node.address_rate.charge(address, now)
+        self._node.address_rate.admit(client_address(scope), self._node.gate.clock())
 
 
 async def _read_body(message: Message, receive: Receive, limit: int) -> None:

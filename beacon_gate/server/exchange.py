@@ -45,6 +45,11 @@ class Response(NamedTuple):
         ]
 
 
+def bearer_token(message: Message) -> bytes | None:
+    scheme, _, token = message.headers.get(b"authorization", b"").partition(b" ")
+    return token.strip() if scheme.lower() == b"bearer" else None
+
+
 def new_request_id() -> str:
     return random.randbytes(8).hex()
 

@@ -1,6 +1,5 @@
 """The OpenAPI document, made from the routes and the models that validate their requests."""
 
-import re
 from collections.abc import Sequence
 from http import HTTPStatus
 from typing import Any, get_args
@@ -81,7 +80,7 @@ def _reply_type(route: Route) -> Any:
 
 
 def _operation(route: Route, schemas: dict[Any, JsonObject]) -> JsonObject:
-    parameters = [_required("path", name) for name in re.findall(r"{(\w+)}", route.path)]
+    parameters = [_required("path", name) for name in route.path_names]
     operation: JsonObject = {"operationId": route.handler.__name__, "summary": route.handler.__doc__}
     refusals, is_range = [*route.refusals, *_ANY], route.access is Access.RANGE
     if route.method in ("POST", "PATCH"):

@@ -42,6 +42,10 @@ class RateLimit:
             if len(self._full_at) > TRACKED_LIMIT:
                 self._full_at.popitem(last=False)
 
+    def admit(self, name: str, now: Instant) -> None:
+        self.check(name, now)
+        self.charge(name, now)
+
     def forget(self, is_erased: Callable[[str], bool]) -> None:
         with self._lock:
             for name in list(filter(is_erased, self._full_at)):

@@ -1,6 +1,7 @@
 """A route is a handler and what the protocol says of it. Its annotations drive validation and OpenAPI."""
 
 import inspect
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -69,6 +70,10 @@ class Route:
     """Traces come far more often than anything else, so they have a rate of their own."""
     other_status: tuple[int, str] | None = None
     """A second status of success, and what it means."""
+
+    @property
+    def path_names(self) -> list[str]:
+        return re.findall(r"{(\w+)}", self.path)
 
 
 R = TypeVar("R", bound=Route)

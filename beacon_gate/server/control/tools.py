@@ -1,7 +1,6 @@
 """The service as MCP tools. Each is a route, with its role, its fields and its reply."""
 
 import asyncio
-import re
 from functools import cache, partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -16,7 +15,6 @@ from beacon_gate.server.control import cases, fleet, subscriptions, traces
 from beacon_gate.server.control.fields import Unparsed, portable, validated
 from beacon_gate.server.control.routing import Caller, keyed
 from beacon_gate.server.exchange import Response, new_request_id
-from beacon_gate.server.routing import Route
 
 if TYPE_CHECKING:
     import mcp_types
@@ -61,7 +59,7 @@ async def _call(client: Caller, name: str, arguments: JsonObject) -> "mcp_types.
         if (route := TOOLS.get(name)) is None:
             raise Refusal(Code.NOT_FOUND, f"There is no such tool. The tools are {', '.join(TOOLS)}.")
         require_role(client.key, route.role)
-        params = {each: _path_value(each, arguments.get(each)) for each in _path_names(route)}
+        params = {each: _path_value(each, arguments.get(each)) for each in route.path_names}
         given = {member: value for member, value in arguments.items() if member not in params}
         fields = await asyncio.to_thread(lambda: validated(route.fields, portable(given)))
         caller = Caller(client.node, client.key, client.request, params, route.status, cannot_poll=True)
@@ -81,7 +79,7 @@ def _described() -> "list[mcp_types.Tool]":
 
     tools = []
     for name, route in TOOLS.items():
-        schema, names = route.fields.model_json_schema(), _path_names(route)
+        schema, names = route.fields.model_json_schema(), route.path_names
         schema["properties"] |= {each: {"type": "string"} for each in names}
         schema["required"] = [*names, *schema.get("required", ())]
         if names:
@@ -90,10 +88,6 @@ def _described() -> "list[mcp_types.Tool]":
         description = f"{route.handler.__doc__} It needs the role {route.role}."
         tools.append(Tool(name=name, description=description, input_schema=schema, annotations=hints))
     return tools
-
-
-def _path_names(route: Route) -> list[str]:
-    return re.findall(r"{(\w+)}", route.path)
 
 
 def _path_value(name: str, value: object) -> str:

@@ -19,7 +19,7 @@ from beacon_gate.protocol.fields import validated
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.server.endpoint import Endpoint
-from beacon_gate.server.exchange import JSON, Request, Response
+from beacon_gate.server.exchange import JSON, Request, Response, bearer_token
 from beacon_gate.server.node import Node
 from beacon_gate.server.rate_limits import client_address
 from beacon_gate.server.routing import Access, Call, Route
@@ -102,10 +102,10 @@ async def in_visit(
     long: bool = False,
 ) -> T:
     gate = node.gate
-    scheme, _, token = request.message.headers.get(b"authorization", b"").partition(b" ")
+    token = bearer_token(request.message)
     visitor = Visitor(
         gate.secrets.keyed_hash("address", client_address(request.scope)).hex(),
-        sha256(token.strip()) if scheme.lower() == b"bearer" else None,
+        None if token is None else sha256(token),
     )
     visit_in = partial(new_visit, gate, node.settings, visitor=visitor)
     transact = gate.store.write if writes else gate.store.read
