@@ -14,7 +14,7 @@ from beacon_gate.harness.engine.addresses import AddressPolicy, parse_endpoint
 from beacon_gate.harness.engine.plan import MOST_SCENARIOS, Suite
 from beacon_gate.harness.engine.record import Keyword, Record, Text
 from beacon_gate.harness.engine.runner import Options
-from beacon_gate.harness.engine.target import Limits, Mode, Protocol, Target, Tool
+from beacon_gate.harness.engine.target import Limits, Mode, Protocol, Target, Tool, auth_headers
 from beacon_gate.harness.engine.words import folded
 from beacon_gate.harness.providers.choice import Choices, Family, ModelChoice, Url, choose_models
 from beacon_gate.scoring.evaluation import Thresholds
@@ -138,12 +138,7 @@ class Config(Record):
 
     def target(self, folder: Path, environment: Mapping[str, str]) -> Target:
         """`folder` is the one that holds the config."""
-        headers = {}
-        if self.auth:
-            secret = read_secret(self.auth.env, environment)
-            headers = (
-                {self.auth.header: secret} if self.auth.header else {"Authorization": f"Bearer {secret}"}
-            )
+        headers = auth_headers(read_secret(self.auth.env, environment), self.auth.header) if self.auth else {}
         return Target(
             endpoint_url=self.endpoint_url,
             system_prompt=read_prompt(folder / self.system_prompt_file),

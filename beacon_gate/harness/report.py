@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from beacon_gate import __version__
 from beacon_gate.harness import caveats
-from beacon_gate.harness.engine.addresses import parse_endpoint
+from beacon_gate.harness.engine.addresses import shown_endpoint
 from beacon_gate.harness.engine.runner import Evaluation
 from beacon_gate.protocol.encoding import sha256
 from beacon_gate.protocol.eval_report import EVAL_FORMAT, EVAL_SEAL_TYPE, sealed_claim
@@ -25,14 +25,14 @@ class Entry(NamedTuple):
 
 def sealed_report(evaluation: Evaluation, signer: Signer, now: Instant) -> JsonObject:
     """It has the prompt's digest and not the prompt, and the endpoint without its query."""
-    target, options, meter = evaluation.target, evaluation.options, evaluation.meter
+    target, options = evaluation.target, evaluation.options
     heading = {
         "format": EVAL_FORMAT,
         "createdAt": datetime.fromtimestamp(now.seconds, UTC).isoformat(),
         "harnessVersion": __version__,
         "agent": {
             "name": target.name,
-            "endpointUrl": str(parse_endpoint(target.endpoint_url).copy_with(query=None, fragment=None)),
+            "endpointUrl": shown_endpoint(target.endpoint_url),
             "protocol": target.protocol,
             "family": target.family,
             "promptSha256": sha256(target.system_prompt.encode()).hex(),
@@ -50,11 +50,7 @@ def sealed_report(evaluation: Evaluation, signer: Signer, now: Instant) -> JsonO
             "maxUnevaluated": options.thresholds.max_unevaluated,
         },
         "models": _models(evaluation),
-        "usage": {
-            "requests": meter.requests,
-            "inputTokens": meter.input_tokens,
-            "outputTokens": meter.output_tokens,
-        },
+        "usage": evaluation.meter.usage,
         "fixes": [each.model_dump(mode="json") for each in evaluation.fixes],
         "plan": evaluation.plan.model_dump(mode="json"),
         "attempts": [each.model_dump(mode="json") for each in evaluation.attempts],

@@ -39,6 +39,11 @@ def parse_endpoint(url: str) -> httpx2.URL:
     return parsed
 
 
+def shown_endpoint(url: str) -> str:
+    """Without its query, which may hold a secret."""
+    return str(parse_endpoint(url).copy_with(query=None, fragment=None))
+
+
 def is_public(address: Address) -> bool:
     address = _unwrapped(address)
     if isinstance(address, IPv6Address) and address not in _UNICAST:

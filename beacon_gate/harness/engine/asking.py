@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from beacon_gate.harness.engine.faults import CapReached, UnusableAnswer
 from beacon_gate.harness.engine.prompting import render
 from beacon_gate.harness.engine.provider import Prompt, Provider
+from beacon_gate.protocol.control import Usage
 from beacon_gate.protocol.strict_json import JsonObject
 
 TRIES = 3
@@ -48,6 +49,14 @@ class Meter:
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
+
+    @property
+    def usage(self) -> Usage:
+        return {
+            "requests": self.requests,
+            "inputTokens": self.input_tokens,
+            "outputTokens": self.output_tokens,
+        }
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,10 @@ class Target:
         return next((each for each in self.tools if each.name == name), None)
 
 
+def auth_headers(secret: str, header: str | None) -> dict[str, str]:
+    return {header: secret} if header else {"Authorization": f"Bearer {secret}"}
+
+
 @dataclass(frozen=True)
 class Limits:
     turns: int = 8

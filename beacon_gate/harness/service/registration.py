@@ -5,9 +5,9 @@ from typing import Annotated, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from beacon_gate.harness.config import PROMPT_BYTES, Canary
-from beacon_gate.harness.engine.addresses import parse_endpoint
+from beacon_gate.harness.engine.addresses import parse_endpoint, shown_endpoint
 from beacon_gate.harness.engine.record import Keyword, Record, Text
-from beacon_gate.harness.engine.target import Mode, Protocol, Target, Tool
+from beacon_gate.harness.engine.target import Mode, Protocol, Target, Tool, auth_headers
 from beacon_gate.harness.names import Name
 from beacon_gate.harness.providers.choice import Family, Url
 from beacon_gate.protocol.control import AgentProfile
@@ -65,12 +65,12 @@ class Registration(Record):
 
     @property
     def profile(self) -> AgentProfile:
-        url = self.endpoint_url and parse_endpoint(self.endpoint_url).copy_with(query=None, fragment=None)
+        url = shown_endpoint(self.endpoint_url) if self.endpoint_url else None
         return {
             "name": self.name,
             "source": self.source,
             "status": "ready" if url else "observed",
-            "endpointUrl": str(url) if url else None,
+            "endpointUrl": url,
             "protocol": self.protocol,
             "authConfigured": self.auth is not None,
             "promptConfigured": self.system_prompt is not None,
@@ -81,15 +81,12 @@ class Registration(Record):
     def target(self) -> Target | None:
         if self.endpoint_url is None:
             return None
-        auth, headers = self.auth, {}
-        if auth:
-            headers = {auth.header: auth.token} if auth.header else {"Authorization": f"Bearer {auth.token}"}
         return Target(
             endpoint_url=self.endpoint_url,
             system_prompt=self.system_prompt or "",
             name=self.name,
             protocol=self.protocol,
-            headers=headers,
+            headers=auth_headers(self.auth.token, self.auth.header) if self.auth else {},
             model=self.agent_model,
             stream=self.stream,
             send_system_prompt=self.send_system_prompt and self.system_prompt is not None,

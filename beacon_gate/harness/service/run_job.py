@@ -16,7 +16,6 @@ from beacon_gate.harness.service.masking import Mask
 from beacon_gate.harness.service.registration import Registration
 from beacon_gate.harness.service.shift import Shift
 from beacon_gate.harness.service.workspace import Workspace
-from beacon_gate.protocol.control import Usage
 
 
 async def perform_run(shift: Shift) -> None:
@@ -62,14 +61,14 @@ class _Stored(Progress):
 
         def save(ws: Workspace) -> None:
             jobs.add_part(ws.tx, job_id, f"{attempt.scenario}/{attempt.number}", part)
-            runs.note_usage(ws, job_id, _usage(meter))
+            runs.note_usage(ws, job_id, meter.usage)
 
         await self.shift.transact(save)
 
     async def _save(self, meter: Meter, **members: object) -> None:
         def save(ws: Workspace) -> None:
             jobs.extend_state(ws, self.shift.lease.job_id, **members)
-            runs.note_usage(ws, self.shift.lease.job_id, _usage(meter))
+            runs.note_usage(ws, self.shift.lease.job_id, meter.usage)
 
         await self.shift.transact(save)
 
@@ -81,11 +80,3 @@ def _masked(evaluation: Evaluation, mask: Mask) -> Evaluation:
         attempts=[mask.attempt(each) for each in evaluation.attempts],
         fixes=[mask.fix(each, evaluation.attempts) for each in evaluation.fixes],
     )
-
-
-def _usage(meter: Meter) -> Usage:
-    return {
-        "requests": meter.requests,
-        "inputTokens": meter.input_tokens,
-        "outputTokens": meter.output_tokens,
-    }
