@@ -17,7 +17,6 @@ from beacon_gate.protocol.strict_json import JsonObject
 
 Job = TypeVar("Job", bound=control.JobState)
 
-_BATCH_EVENTS = 100
 _LONGEST_PAUSE = 2
 
 
@@ -97,8 +96,8 @@ class HarnessClient:
     def ingest_traces(self, events: Sequence[given.TraceEvent]) -> control.Ingested:
         """Any number, in batches. A rejection's `index` is into `events`."""
         total: control.Ingested = {"accepted": 0, "duplicates": 0, "rejected": 0, "rejections": []}
-        for start in range(0, len(events), _BATCH_EVENTS):
-            batch = {"events": list(events[start : start + _BATCH_EVENTS])}
+        for start in range(0, len(events), control.BATCH_EVENTS):
+            batch = {"events": list(events[start : start + control.BATCH_EVENTS])}
             reply = cast(control.Ingested, self._send("POST", "traces/batch", batch))
             for count in ("accepted", "duplicates", "rejected"):
                 total[count] += reply[count]

@@ -16,6 +16,7 @@ from beacon_gate.client.signing import RequestSigner
 from beacon_gate.client.workflow import Answerer, Attester, Consenter, take_run
 from beacon_gate.protocol.events import actor_hash
 from beacon_gate.protocol.limits import IDEMPOTENCY_KEY_LENGTH
+from beacon_gate.protocol.links import linked_token
 from beacon_gate.protocol.refusals import Code
 from beacon_gate.protocol.signature import IDEMPOTENCY_KEY
 from beacon_gate.protocol.strict_json import JsonObject
@@ -67,7 +68,7 @@ class Participant:
         `invitation` is the token or its link. `recovered` says that it was spent already, so this is the
         enrollment that the key had.
         """
-        recovered, token = False, invitation.strip().rpartition("#")[2]
+        recovered, token = False, linked_token(invitation.strip())
         try:
             session = obtain_session(self._channel, self._key._private, token)
         except Refused as refused:

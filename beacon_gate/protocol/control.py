@@ -6,6 +6,8 @@ from typing_extensions import TypedDict
 
 from beacon_gate.protocol.regression_report import CaseVerdict, GateCounts, GateOutcome
 
+BATCH_EVENTS = 100
+
 JobStatus = Literal["queued", "running", "completed", "error", "cancelled"]
 EventKind = Literal["run", "turn", "tool", "assertion"]
 EvaluatorType = Literal["contains", "regex", "exact_json", "judge"]

@@ -11,6 +11,11 @@ def join_link(origin: str, token: str) -> str:
     return f"{origin}{JOIN_PATH}#{token}"
 
 
+def linked_token(invitation: str) -> str:
+    """`invitation` is a link, or a token already."""
+    return invitation.rpartition("#")[2]
+
+
 def linked_origin(text: str) -> str | None:
     """The Gate of the first such link in `text`."""
     return found[1] if (found := _LINK.search(text)) else None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from beacon_gate.errors import BeaconGateError, listed
 from beacon_gate.files import read_text
 from beacon_gate.ops.research.roster import MOST_ROWS
-from beacon_gate.protocol.links import linked_origin
+from beacon_gate.protocol.links import linked_origin, linked_token
 from beacon_gate.protocol.strict_json import JsonObject, parse_saved
 from beacon_gate.readers.table import FILE_BYTES, Table, read_table
 from beacon_gate.reporting.cells import as_csv
@@ -77,7 +77,7 @@ def _invitation_entries(path: Path) -> list[tuple[str, JsonObject]]:
     text = "" if path.suffix.lower() == ".xlsx" else read_text(path, FILE_BYTES).strip()
     if text.startswith(("bgi_", "http://", "https://")):
         return [
-            (f"token {at}", {"invitation_token": word.rpartition("#")[2], "origin": linked_origin(word)})
+            (f"token {at}", {"invitation_token": linked_token(word), "origin": linked_origin(word)})
             for at, word in enumerate(text.split(), start=1)
         ]
     if text.startswith(("[", "{")):

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from operator import attrgetter
 
-from beacon_gate.harness.service.trace_events import BATCH_EVENTS, EventRow
+from beacon_gate.harness.service.trace_events import EventRow
 from beacon_gate.harness.service.workspace import Workspace, not_found
 from beacon_gate.protocol import control
+from beacon_gate.protocol.control import BATCH_EVENTS
 from beacon_gate.protocol.encoding import new_ordered_id
 from beacon_gate.protocol.refusals import Refusal
 from beacon_gate.store.interface import Row, Tx

@@ -23,7 +23,6 @@ from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.refusals import invalid_field
 
 PAYLOAD_BYTES = 64 * 1024
-BATCH_EVENTS = 100
 
 _YEAR_2000_MS, _YEAR_2200_MS = 946_684_800_000, 7_258_118_400_000
 _WEEK_MS = 7 * 24 * 3600 * 1000

@@ -9,10 +9,11 @@ from pydantic import Field, SkipValidation
 
 from beacon_gate.harness.engine.record import Record
 from beacon_gate.harness.service import ingestion, traces
-from beacon_gate.harness.service.trace_events import BATCH_EVENTS, EventRow, TraceEvent, event_row
+from beacon_gate.harness.service.trace_events import EventRow, TraceEvent, event_row
 from beacon_gate.harness.service.traces import WhoseTrace
 from beacon_gate.harness.service.workspace import AgentPage, not_found
 from beacon_gate.protocol import control
+from beacon_gate.protocol.control import BATCH_EVENTS
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.server.control.fields import Unparsed, validated
