@@ -1,6 +1,5 @@
 """What an evaluation leaves behind: its files, and its summary in the terminal."""
 
-import time
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -11,7 +10,6 @@ from beacon_gate.client import Key
 from beacon_gate.errors import BeaconGateError
 from beacon_gate.files import make_private_folder, require_folder_of, write_private
 from beacon_gate.harness import wording
-from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.jws import Signer
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.reporting.wording import counted, plain
@@ -58,8 +56,9 @@ class Outputs(NamedTuple):
         from beacon_gate.harness.junit import report_junit
         from beacon_gate.harness.page import report_page
         from beacon_gate.harness.report import report_json, sealed_report
+        from beacon_gate.ops.gate import system_clock
 
-        report = sealed_report(evaluation, Signer(key._private), Instant(time.time_ns() // 1_000_000))
+        report = sealed_report(evaluation, Signer(key._private), system_clock())
         for path, form in ((self.json, report_json), (self.junit, report_junit), (self.html, report_page)):
             if path:
                 write_private(path, form(report).encode(), replace=True)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from beacon_gate.cli.eval_output import Outputs
+from beacon_gate.cli.eval_output import check_outputs
 from beacon_gate.cli.output import print_table, printable, remark
 from beacon_gate.client import ClientError, HarnessClient
 from beacon_gate.errors import BeaconGateError
@@ -27,7 +27,7 @@ class GateOutputs(NamedTuple):
     junit: Path | None
 
     def check(self, *inputs: Path | None) -> None:
-        Outputs(self.json, self.junit, None).check(*inputs)
+        check_outputs(self, inputs)
 
     def publish(self, result: JsonObject) -> int:
         """Write and print it, and give the exit status."""

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,8 +17,8 @@ from beacon_gate.harness.names import Name
 from beacon_gate.harness.providers.choice import Choices, NoModel, open_providers
 from beacon_gate.harness.regression.replay import Case, needs_judge, replay_cases
 from beacon_gate.harness.regression.report import Heading, read_baseline, sealed_result
+from beacon_gate.ops.gate import system_clock
 from beacon_gate.protocol.encoding import new_ordered_id
-from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.jws import Signer
 from beacon_gate.protocol.regression_report import CaseResult
 from beacon_gate.protocol.strict_json import JsonObject
@@ -55,7 +54,7 @@ def run_local_gate(
     models, key = _models(config) if needs_judge(cases) else None, sealing_key(key_file)
     with running_agent(config, config_file.parent):
         results = asyncio.run(_replay(cases, models, config))
-    now = Instant(time.time_ns() // 1_000_000)
+    now = system_clock()
     heading = Heading(
         new_ordered_id("gat", now), labels.branch, labels.version, models.judge.name if models else None
     )

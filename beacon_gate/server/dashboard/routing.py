@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from datetime import UTC, datetime
 
 from beacon_gate.harness.engine.record import Record
 from beacon_gate.reporting import wording
@@ -53,4 +52,4 @@ def attachment(name: str, content: bytes, media_type: str) -> Response:
 
 
 def _when(ms: int) -> str:
-    return f"{datetime.fromtimestamp(ms / 1000, UTC):%Y-%m-%d %H:%M} UTC"
+    return wording.date(ms // 1000)
