@@ -1,12 +1,8 @@
-// The protocol's encodings.
+// The protocol's digests and random names.
+
+import { base64url } from "../site/encodings.js";
 
 export const utf8 = (text) => new TextEncoder().encode(text);
-
-export const base64 = (bytes) => btoa(String.fromCharCode(...new Uint8Array(bytes)));
-
-export const base64url = (bytes) => base64(bytes).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
-
-export const hex = (bytes) => Array.from(new Uint8Array(bytes), (byte) => byte.toString(16).padStart(2, "0")).join("");
 
 export const sha256 = (text) => crypto.subtle.digest("SHA-256", utf8(text));
 

@@ -1,6 +1,7 @@
 // One key at this Gate: enrollment, sessions, signed requests and withdrawal. A session is kept only in memory.
 
-import { digestOf, hex, randomName, sha256 } from "./bytes.js";
+import { hex } from "../site/encodings.js";
+import { digestOf, randomName, sha256 } from "./bytes.js";
 import { ignoring, isRefusal } from "./channel.js";
 import { changePlace } from "./places.js";
 import { proofOf, signedHeaders } from "./signing.js";

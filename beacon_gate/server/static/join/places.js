@@ -3,7 +3,8 @@
 // A place is { id, openedAt, key, token } until it enrolls. Then `actorId` and `studyId` replace the token, and after a
 // withdrawal `receipt` replaces them all. The ID follows from the token, so a link finds its place again.
 
-import { hex, sha256 } from "./bytes.js";
+import { hex } from "../site/encodings.js";
+import { sha256 } from "./bytes.js";
 
 const STORE = "places";
 

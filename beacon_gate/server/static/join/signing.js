@@ -1,6 +1,7 @@
 // The key, and the two things that it signs: a challenge, and a request in the Gate's profile of RFC 9421.
 
-import { base64, base64url, digestOf, randomName, sha256, utf8 } from "./bytes.js";
+import { base64, base64url } from "../site/encodings.js";
+import { digestOf, randomName, sha256, utf8 } from "./bytes.js";
 
 const SIGNATURE_LIFE = 60;
 // Our reading of the Gate's clock may be off in either direction, so a signature's life begins this much earlier.

@@ -1,6 +1,7 @@
 // The screens before the task: consent, who will answer, and any attestation.
 
-import { base64url, sha256 } from "./bytes.js";
+import { base64url } from "../site/encodings.js";
+import { sha256 } from "./bytes.js";
 import { ignoring, isRefusal } from "./channel.js";
 import { Mistake, show } from "./stage.js";
 import { duration } from "./timer.js";

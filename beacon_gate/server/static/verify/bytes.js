@@ -1,15 +1,12 @@
-// Bytes, their spellings and their digests. A decoder gives null unless the text is the one spelling of its bytes.
+// Text as bytes, and their digests. A decoder gives null unless the text is the one spelling of its bytes.
 
+import { base64, base64url } from "../site/encodings.js";
 import { demand } from "./faults.js";
 
 export function utf8(text) {
   demand(text.isWellFormed(), "A string has a lone surrogate.");
   return new TextEncoder().encode(text);
 }
-
-export const hex = (bytes) => Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
-export const base64 = (bytes) => btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
-export const base64url = (bytes) => base64(bytes).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
 
 export const fromBase64 = (text) => decoded(text, base64);
 export const fromBase64url = (text) => decoded(text, base64url);

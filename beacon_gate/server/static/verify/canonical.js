@@ -1,6 +1,7 @@
 // Canonical JSON (JCS, RFC 8785), and digests of it.
 
-import { base64url, hex, sha256, utf8 } from "./bytes.js";
+import { base64url, hex } from "../site/encodings.js";
+import { sha256, utf8 } from "./bytes.js";
 import { demand } from "./faults.js";
 import { isObject } from "./shapes.js";
 

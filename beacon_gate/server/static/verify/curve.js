@@ -1,7 +1,7 @@
 // Whether an Ed25519 public key is a point of prime order, which WebCrypto does not ask.
 // Under a point of small order, one constant signature would verify every message. Nothing here is secret.
 
-import { hex } from "./bytes.js";
+import { hex } from "../site/encodings.js";
 
 // RFC 8032, section 5.1.
 const P = 2n ** 255n - 19n;

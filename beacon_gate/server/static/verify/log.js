@@ -1,6 +1,7 @@
 // A leaf's place in the transparency log (RFC 9162), under a signed checkpoint (c2sp.org/tlog-checkpoint).
 
-import { base64, fromBase64, fromBase64url, hex, sha256, utf8 } from "./bytes.js";
+import { base64, hex } from "../site/encodings.js";
+import { fromBase64, fromBase64url, sha256, utf8 } from "./bytes.js";
 import { jcs } from "./canonical.js";
 import { demand } from "./faults.js";
 import { demandShape, isCount, isText, listOf } from "./shapes.js";

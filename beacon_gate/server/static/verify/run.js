@@ -1,7 +1,8 @@
 // Verifying a run's evidence, as `beacon_gate.verify.verify_run` does.
 
 import { checkAssessment, checkOpening } from "./assessment.js";
-import { base64url, sha256, utf8 } from "./bytes.js";
+import { base64url } from "../site/encodings.js";
+import { sha256, utf8 } from "./bytes.js";
 import { hexDigest, isSameJson, jcsDigest } from "./canonical.js";
 import { Checklist } from "./checklist.js";
 import { demand, Uncheckable } from "./faults.js";
