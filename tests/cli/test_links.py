@@ -4,26 +4,11 @@ import json
 import os
 import pty
 import subprocess
-from functools import partial
-
-import pytest
 
 from beacon_gate.settings import environment_without_settings
-from tests.support.gates import LiveGate
 from tests.support.processes import COMMAND, beacon_gate, environment_of
 from tests.support.studies import Researcher
 from tests.support.wire import ok
-
-
-@pytest.fixture(scope="module")
-def gate(settings_for):
-    with LiveGate(settings_for("sqlite")) as live:
-        yield live
-
-
-@pytest.fixture
-def run(gate, tmp_path):
-    return partial(beacon_gate, cwd=tmp_path, settings=gate.settings)
 
 
 def test_every_token_comes_with_its_link(gate):

@@ -15,19 +15,12 @@ from beacon_gate.cli.signer_tools import SignerTools
 from beacon_gate.client import Key, Participant
 from beacon_gate.protocol.limits import PERMIT_LIFE
 from beacon_gate.scoring.records import solve
-from tests.support.gates import LiveGate
 from tests.support.processes import COMMAND, beacon_gate, free_port
 from tests.support.studies import ITEMS_TASK, RIGHT, Researcher
 from tests.support.wire import ok
 
 TOOLS = """status start_run read_task prepare_action permit_action commit_action submit_answers
            read_assessment"""
-
-
-@pytest.fixture(scope="module")
-def gate(settings_for):
-    with LiveGate(settings_for("sqlite")) as live:
-        yield live
 
 
 class Agent:

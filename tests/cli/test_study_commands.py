@@ -7,7 +7,6 @@ from functools import partial
 import pytest
 
 from beacon_gate.client import ConsentRequired, Key, Participant
-from tests.support.gates import LiveGate
 from tests.support.processes import beacon_gate
 from tests.support.studies import ITEMS_TASK, RIGHT, Researcher
 from tests.support.wire import RUNS, ok
@@ -20,17 +19,6 @@ if os.path.exists("crash"):
     sys.exit(3)
 print(json.dumps({{"answers": {RIGHT}}}))
 """
-
-
-@pytest.fixture(scope="module")
-def gate(settings_for):
-    with LiveGate(settings_for("sqlite")) as live:
-        yield live
-
-
-@pytest.fixture
-def run(gate, tmp_path):
-    return partial(beacon_gate, cwd=tmp_path, settings=gate.settings)
 
 
 def test_the_first_study_file_rehearses_as_it_is_and_touches_no_store(tmp_path):
