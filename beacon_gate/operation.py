@@ -51,6 +51,8 @@ class Context(NamedTuple):
     """The ID in the request's path, such as a study's."""
     role: Role = "owner"
     author: Author | None = None
+    has_gates_models: bool = True
+    """Whether the workspace may spend the Gate's own model keys."""
 
     def audit(self, action: str, subject: str | None = None) -> None:
         assert self.workspace is not None

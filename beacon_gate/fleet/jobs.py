@@ -1,12 +1,15 @@
 """The jobs table, which is the truth about all background work. DBOS only delivers what it lists."""
 
 import json
+from collections.abc import Collection
 from typing import Any, Literal, NamedTuple
 
-from beacon_gate.fleet.subscriptions import require_subscription
+from beacon_gate.identity.audit_trail import Author, record_audit
+from beacon_gate.ledger.secrets_key import SecretsKey
 from beacon_gate.operation import Context
 from beacon_gate.protocol import fleet_api
 from beacon_gate.protocol.encoding import new_ordered_id
+from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.store.interface import Row, Tx
@@ -40,7 +43,6 @@ class LeaseLost(Exception):
 
 
 def queue_job(ctx: Context, kind: Kind, total: int, subscription_id: str | None, state: JsonObject) -> str:
-    require_subscription(ctx, subscription_id)
     unfinished = "SELECT COUNT(*) FROM jobs WHERE finished_at_ms IS NULL AND workspace_id = ?"
     if ctx.tx.all(unfinished, ctx.workspace)[0][0] >= MOST_UNFINISHED:
         detail = f"A workspace has at most {MOST_UNFINISHED:,} unfinished jobs. Wait, or cancel some."
@@ -112,6 +114,22 @@ def read_state(ctx: Context, job_id: str) -> JsonObject:
     return dict(json.loads(ctx.secrets().decrypt(stored, column=STATE_COLUMN)))
 
 
+def unfinished_regressions(
+    tx: Tx, workspace_id: str, row_ids: Collection[str], secrets: SecretsKey | None
+) -> list[str]:
+    """The jobs that run one of these cases or agents. With no key to open them, any of them may."""
+    found = []
+    for job_id, stored in tx.stream(
+        """SELECT jobs.id, encrypted_state FROM jobs JOIN job_states ON job_states.id = jobs.id
+           WHERE finished_at_ms IS NULL AND workspace_id = ? AND kind != 'run'""",
+        workspace_id,
+    ):
+        cases = json.loads(secrets.decrypt(stored, column=STATE_COLUMN))["cases"] if secrets else None
+        if cases is None or any(case[0] in row_ids or case[2] in row_ids for case in cases):
+            found.append(job_id)
+    return found
+
+
 def extend_state(ctx: Context, job_id: str, **members: object) -> None:
     state = _encrypted(ctx, read_state(ctx, job_id) | members)
     ctx.tx.execute("UPDATE job_states SET encrypted_state = ? WHERE id = ?", state, job_id)
@@ -147,15 +165,21 @@ def count_failure(ctx: Context, job_id: str, reason: str, *, may_pass: bool) -> 
 
 
 def end_job(ctx: Context, job_id: str, status: fleet_api.JobStatus, error: str | None = None) -> None:
+    record_end(ctx.tx, job_id, status, error, ctx.now, ctx.author)
+
+
+def record_end(
+    tx: Tx, job_id: str, status: fleet_api.JobStatus, error: str | None, now: Instant, author: Author | None
+) -> None:
     """A job that has ended stays as it ended."""
-    for (kind,) in ctx.tx.all(
+    for kind, workspace_id in tx.all(
         """UPDATE jobs SET status = ?, error = ?, finished_at_ms = ?
-           WHERE id = ? AND finished_at_ms IS NULL RETURNING kind""",
-        *(status, error, ctx.now.ms, job_id),
+           WHERE id = ? AND finished_at_ms IS NULL RETURNING kind, workspace_id""",
+        *(status, error, now.ms, job_id),
     ):
-        ctx.tx.execute("DELETE FROM job_parts WHERE job_id = ?", job_id)
-        ctx.tx.execute("DELETE FROM job_states WHERE id = ?", job_id)
-        ctx.audit(f"{kind}.{status}", job_id)
+        tx.execute("DELETE FROM job_parts WHERE job_id = ?", job_id)
+        tx.execute("DELETE FROM job_states WHERE id = ?", job_id)
+        record_audit(tx, workspace_id, f"{kind}.{status}", job_id, now, author)
 
 
 def _encrypted(ctx: Context, state: JsonObject) -> bytes:

@@ -11,8 +11,9 @@ from beacon_gate.fleet.agents import require_agent
 from beacon_gate.fleet.api import V1, operation
 from beacon_gate.fleet.cases import note_verdicts, stored_case
 from beacon_gate.fleet.datasets import SUITES
+from beacon_gate.fleet.subscriptions import require_model
 from beacon_gate.fleet.workspace import Page, Table
-from beacon_gate.harness.regression.items import MOST_CASES, MOST_REPEATS
+from beacon_gate.harness.regression.items import MOST_CASES, MOST_REPEATS, STORED, Item
 from beacon_gate.operation import Context
 from beacon_gate.protocol import fleet_api
 from beacon_gate.protocol.canonical import jcs_digest
@@ -182,6 +183,8 @@ def _baseline(ctx: Context, asked: NewGate, digest: str, branch: str) -> str | N
 def _queue(
     ctx: Context, kind: jobs.Kind, request: NewReplay, cases: list[Row], columns: Row, repeats: int = 1
 ) -> str:
+    is_judged = not ctx.has_gates_models and any(_is_judged(item) for *_, item in cases)
+    require_model(ctx, request.subscription_connection_id, is_needed=is_judged)
     state = {"cases": cases, "repeats": repeats}
     job_id = jobs.queue_job(ctx, kind, len(cases), request.subscription_connection_id, state)
     run_id = new_ordered_id("gat", ctx.now)
@@ -193,6 +196,10 @@ def _queue(
     )
     ctx.audit(f"{kind}.queued", job_id)
     return run_id
+
+
+def _is_judged(item: str) -> bool:
+    return any(each.type == "judge" for each in Item.model_validate_json(item, context=STORED).all_checks)
 
 
 def _summary(row: Row) -> fleet_api.GateSummary:

@@ -10,6 +10,7 @@ from beacon_gate.fleet import jobs
 from beacon_gate.fleet.agents import agent_ids, is_archived, registration_of, require_agent
 from beacon_gate.fleet.api import V1, operation
 from beacon_gate.fleet.registration import Registration
+from beacon_gate.fleet.subscriptions import require_model
 from beacon_gate.fleet.workspace import AgentPage, Page, Table
 from beacon_gate.harness.engine.plan import MOST_SCENARIOS, Suite
 from beacon_gate.harness.wording import has_score, standings
@@ -180,6 +181,7 @@ def _queue(ctx: Context, agent_id: str, registration: Registration, settings: Ru
     count, k = _PRESETS[settings.preset]
     count, k = settings.scenario_count or count, settings.k or k
     options = settings.model_dump(exclude={"agent_id"}) | {"scenarioCount": count, "k": k}
+    require_model(ctx, settings.subscription_connection_id, is_needed=settings.require_model)
     state = {"agent": registration.model_dump()}
     job_id = jobs.queue_job(ctx, "run", count * k, settings.subscription_connection_id, state)
     run_id = new_ordered_id("evr", ctx.now)

@@ -11,11 +11,15 @@ from beacon_gate.operation import Context
 from beacon_gate.protocol import fleet_api
 from beacon_gate.protocol.encoding import new_ordered_id, new_salt, sha256
 from beacon_gate.protocol.instant import Instant
-from beacon_gate.protocol.refusals import invalid_field
+from beacon_gate.protocol.refusals import Code, Refusal, invalid_field
 from beacon_gate.store.interface import Row, Tx
 
 TOKEN_COLUMN = "subscriptions.encrypted_token"
 STATE_LIFE = 600
+NOT_LISTED = (
+    "This needs a model, and this workspace may not use the Gate's own or its Codex account. "
+    "Ask the operator to list it in BEACON_GATE_MODEL_WORKSPACES, or use a Copilot subscription."
+)
 
 Maker = Literal["codex", "copilot"]
 
@@ -72,9 +76,12 @@ def list_subscriptions(ctx: Context, page: Page) -> fleet_api.Connections:
     return {"connections": list(map(_connection, rows)), "nextCursor": cursor}
 
 
-def require_subscription(ctx: Context, connection_id: str | None) -> None:
+def require_model(ctx: Context, connection_id: str | None, *, is_needed: bool) -> None:
+    """For a job that is being queued. Codex's account is the Gate's own, as its keys are."""
     if connection_id is not None:
-        _CONNECTIONS.find(ctx, connection_id, "subscriptionConnectionId")
+        is_needed = _CONNECTIONS.find(ctx, connection_id, "subscriptionConnectionId")[1] == "codex"
+    if is_needed and not ctx.has_gates_models:
+        raise Refusal(Code.FORBIDDEN, NOT_LISTED)
 
 
 def access_to(ctx: Context, connection_id: str) -> Access:
