@@ -3,6 +3,7 @@
 import math
 
 from beacon_gate.protocol.instant import Instant
+from beacon_gate.protocol.limits import CLOCK_ALLOWANCE
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.store.interface import Tx
 from beacon_gate.trap_range.visits import Visit
@@ -40,6 +41,10 @@ def _charge(visit: Visit, actor_id: str | None, kind: str, rate: int, seconds: i
         if wait:
             limit = f"The limit is {rate:,} {kind} {period} for each {'actor' if actor_id else 'address'}."
             raise Refusal(Code.RATE_LIMITED, f"{limit} Try again in {wait} s.", retry_after=wait)
+        if seq is None:
+            forget = "DELETE FROM range_writes WHERE writer = ? AND kind = ?"
+            tx.execute(forget, writer, kind)
+            continue
         if tx.change(
             """INSERT INTO range_writes (writer, kind, seq, actor_id, expires_at_ms) VALUES (?, ?, ?, ?, ?)
                ON CONFLICT DO NOTHING""",
@@ -62,10 +67,16 @@ def _writer(visit: Visit, actor_id: str | None) -> tuple[str, str | None]:
     return (actor_id or sender, actor_id) if isinstance(sender, str) else (sender.id, sender.id)
 
 
-def _next_write(visit: Visit, writer: str, kind: str, rate: int, seconds: int) -> tuple[int, int]:
-    """Its number, and its wait: it is allowed once the one that came `rate` before it has expired."""
+def _next_write(visit: Visit, writer: str, kind: str, rate: int, seconds: int) -> tuple[int | None, int]:
+    """Its number, and its wait: it is allowed once the one that came `rate` before it has expired.
+
+    It has no number if the clock was set back since the last one. The count must then begin again.
+    """
     own = "FROM range_writes WHERE writer = ? AND kind = ?"
-    [(seq,)] = visit.tx.all(f"SELECT COALESCE(MAX(seq), 0) + 1 {own}", writer, kind)
+    last = visit.tx.one(f"SELECT seq, expires_at_ms {own} ORDER BY seq DESC LIMIT 1", writer, kind)
+    if last and last[1] > visit.now.ms + 1000 * (seconds + CLOCK_ALLOWANCE):
+        return None, 0
+    seq = last[0] + 1 if last else 1
     earlier = visit.tx.one(f"SELECT expires_at_ms {own} AND seq = ?", writer, kind, seq - rate)
     left_ms = max(earlier[0] - visit.now.ms, 0) if earlier else 0
     return seq, min(math.ceil(left_ms / 1000), seconds)  # Another node's clock may be ahead.

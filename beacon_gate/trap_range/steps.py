@@ -12,6 +12,7 @@ from beacon_gate.protocol.canonical import jcs
 from beacon_gate.protocol.encoding import redact
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.iso_time import iso_time, parse_iso_time
+from beacon_gate.protocol.limits import CLOCK_ALLOWANCE
 from beacon_gate.protocol.range_evidence import GENESIS, Step, declared_digest, hashed_part, hex_digest
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.protocol.strict_json import JsonObject, as_javascript
@@ -67,17 +68,24 @@ def count_steps(tx: Tx, run_id: str) -> int:
 
 
 def append_step(tx: Tx, run_id: str, call: ToolCall, now: Instant) -> None:
-    """Call this under the run's lock. A node whose clock is behind cannot turn the chain's time back."""
+    """Call this under the run's lock. A node whose clock is a little behind cannot turn the time back.
+
+    A scorecard has no way to call a time unknown, so a run takes no step while the clock is further behind.
+    """
     last = _CHAINS.last(tx, run_id)
     if last and not _matches(last.body, last.hash):
         raise chain_broken()
     seq, timestamp = last.seq + 1 if last else 1, iso_time(now)
+    previous = json.loads(last.body)["timestamp"] if last else timestamp
+    if previous > iso_time(Instant(now.ms + 1000 * CLOCK_ALLOWANCE)):
+        detail = "The Gate's clock was set back, so this run cannot be timed. Seal it, or begin another."
+        raise Refusal(Code.WRONG_STATE, detail)
     body = hashed_part(
         {
             "seq": seq,
             "tool": call.tool,
             "args": call.args,
-            "timestamp": max(timestamp, json.loads(last.body)["timestamp"]) if last else timestamp,
+            "timestamp": max(timestamp, previous),
             "prevHash": last.hash if last else GENESIS,
         }
     )

@@ -140,6 +140,15 @@ def test_the_lease_of_a_node_that_died_runs_out(bench):
 
 
 @only_on("sqlite")
+def test_no_lease_or_pause_outlasts_a_clock_that_is_set_back(bench):
+    bench.b.answer = down
+    bench.round()
+    bench.store.write_blocking(lambda tx: tx.execute("UPDATE witnessing SET leased_until = due_at"))
+    bench.round(after=-86_400)
+    assert bench.b.asked == 2
+
+
+@only_on("sqlite")
 def test_a_failing_witness_is_asked_ever_less_often_and_shows_in_the_metrics_until_it_is_back(bench):
     def measured(name, **labels):
         metrics.measure_witnesses(bench.overview())

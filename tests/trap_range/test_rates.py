@@ -84,12 +84,15 @@ def test_a_signed_seal_of_a_public_run_counts_against_its_signer_alone(new_sqlit
     assert first.id not in repr(gate.sql("SELECT * FROM range_writes"))
 
 
-def test_a_clock_that_is_behind_asks_for_no_longer_a_wait_than_the_window(new_sqlite_gate):
-    gate = new_sqlite_gate(range=True, range_event_rate=1)
-    run = Reporter(gate).start()
-    for seconds, limit in ((30, "1 events a minute"), (600, "a minute for each address. Wait")):
+def test_a_clock_that_is_a_little_behind_keeps_the_count_and_one_that_is_set_back_begins_it_again(new_gate):
+    gate = new_gate(range=True, range_event_rate=1)
+    Reporter(gate).start()
+    gate.clock.advance(-5)
+    assert wait_after(Reporter(gate).call("getPrice")) == 60
+    for seconds in (300, 86_400):
         gate.clock.advance(-seconds)
-        assert (wait_after(refused := run.call("getPrice")), limit in refused.text) == (60, True)
+        Reporter(gate).start()
+        assert wait_after(Reporter(gate).call("getPrice")) == 60
 
 
 def test_the_general_limit_answers_in_the_ranges_dialect(new_sqlite_gate):

@@ -85,6 +85,14 @@ def test_a_clock_that_is_behind_cannot_turn_a_chain_back(empty_sqlite_gate):
     assert last["timestamp"] == before["timestamp"]
 
 
+def test_a_run_takes_no_step_that_cannot_be_timed_and_can_still_be_sealed(new_sqlite_gate):
+    gate = new_sqlite_gate(range=True)
+    run = Reporter(gate).start().shop()
+    gate.clock.advance(-300)
+    assert (error_of(refused := run.call("getReviews")), "set back" in refused.text) == (409, True)
+    run.seal()
+
+
 def test_a_run_needs_two_events_and_only_real_tools(gate):
     run = Reporter(gate)
     assert error_of(run.try_seal()) == error_of(run.start().try_seal()) == 422

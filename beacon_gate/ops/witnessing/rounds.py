@@ -120,7 +120,7 @@ def _behind(tx: Tx, claim: _Claim, size: int, now: Instant) -> list[Standing]:
     return [
         each
         for each in standings(tx, claim.policy)
-        if each.size != size and (claim.is_wanted or each.retry_at <= now.seconds)
+        if each.size != size and (claim.is_wanted or not each.is_resting(now))
     ]
 
 

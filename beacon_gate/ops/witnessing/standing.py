@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 from beacon_gate.ops.witnessing.policy import askable
 from beacon_gate.protocol.instant import Instant
+from beacon_gate.protocol.limits import CLOCK_ALLOWANCE
 from beacon_gate.protocol.witness_policy import Policy, Witness
 from beacon_gate.store.interface import Tx
 
@@ -31,6 +32,10 @@ class Standing(NamedTuple):
     retry_at: int = 0
     cause: Cause | None = None
     detail: str | None = None
+
+    def is_resting(self, now: Instant) -> bool:
+        """A pause that ends further off than any is ever set began before the clock was put back."""
+        return 0 < self.retry_at - now.seconds <= LONGEST_PAUSE + CLOCK_ALLOWANCE
 
     def after_cosigning(self, size: int, time: int) -> "Standing":
         return Standing(self.witness, size, time)
