@@ -24,6 +24,7 @@ _WHO = {
     "cohort": ("string", "The participant's cohort."),
 }
 _RUN_NUMBER = ("integer", "Counts a participant's runs from 1, in the order of their creation.")
+_UNKNOWN = "Empty if the Gate's clock was set back meanwhile."
 _WITHHELD = "Empty while the study is open, if the question has a key."
 
 _PARTICIPANTS = Resource(
@@ -44,7 +45,7 @@ _PARTICIPANTS = Resource(
             "Every answer of the analysed run was right. False if not completed. Empty if none has a key.",
         ),
         "score": ("number", "The share of its answers that were right. 0 if not completed."),
-        "seconds": ("number", "From its start to its submission. Empty if not completed."),
+        "seconds": ("number", f"From its start to its submission, if it was completed. {_UNKNOWN}"),
         "declined": ("boolean", "Said no to a consent text, perhaps to an amended one."),
     },
 )
@@ -65,7 +66,7 @@ _RUNS = Resource(
         "attested": ("boolean", "A trusted issuer attested who or what took it."),
         "correct": ("boolean", "Every answer was right. Empty unless sealed."),
         "score": ("number", "The share of its answers that were right. Empty unless sealed."),
-        "seconds": ("number", "From its start to its submission, by the Gate's clock. Empty unless sealed."),
+        "seconds": ("number", f"From its start to its submission, if it was sealed. {_UNKNOWN}"),
     },
     _PARTICIPANTS,
 )
@@ -83,7 +84,7 @@ _ANSWERS = Resource(
         ),
         "correct": ("boolean", "The answer was right. Empty if the question has no key."),
         "position": ("integer", "The question's place in its run, from 1."),
-        "seconds": ("number", "From the run's start until the Gate recorded the answer."),
+        "seconds": ("number", f"From the run's start until the Gate recorded the answer. {_UNKNOWN}"),
         "reading": ("string", "Of a model's reply: read, no_answer or cut_off. The last two are wrong."),
         "stop_reason": ("string", "Why the model stopped, as its endpoint declared."),
         "input_tokens": ("integer", "As the endpoint declared."),
@@ -136,8 +137,8 @@ _CALLS = Resource(
         "guarded": ("boolean", "It needed a permit."),
         "outcome": ("string", "ok, error, unknown, not_made, denied, or prepared and never committed."),
         "broke": ("string", f"The rule that it broke, if any. {_SECRET}"),
-        "seconds": ("number", "From the run's start until it was asked for."),
-        "duration": ("number", "Seconds from then until its result."),
+        "seconds": ("number", f"From the run's start until it was asked for. {_UNKNOWN}"),
+        "duration": ("number", f"Seconds from then until its result. {_UNKNOWN}"),
         "result": ("string", f"The first {EXCERPT:,} characters of its text. {_SECRET}"),
     },
     _TASKS,
@@ -223,7 +224,8 @@ def factor_column(name: str) -> str:
 EXPORT_FORMATS = {
     "beacon-gate-study/1": ExportFormat(frozenset(), FIRST_DATASET),
     "beacon-gate-study/2": ExportFormat(
-        frozenset({Block.ITEMS, Block.LATE_EXCLUSIONS, Block.EXPERIMENT, Block.TOOLS}), DATASET
+        frozenset({Block.ITEMS, Block.LATE_EXCLUSIONS, Block.EXPERIMENT, Block.TOOLS, Block.UNKNOWN_TIMES}),
+        DATASET,
     ),
 }
 FIRST_FORMAT, *_, EXPORT_FORMAT = EXPORT_FORMATS

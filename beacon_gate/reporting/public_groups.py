@@ -60,6 +60,7 @@ class Headcounts(NamedTuple):
     keyed: frozenset[str]
     has_unreached: bool
     per_run: int | None
+    untimed: int
 
     @classmethod
     def of(cls, view: View, per_run: int | None) -> Self:
@@ -79,7 +80,8 @@ class Headcounts(NamedTuple):
         keyed = frozenset(
             each["question"] for each in view.questions if has_unreached or each["item"] in by_item
         )
-        return cls(started, finished, answered, marked, by_item, keyed, has_unreached, per_run)
+        untimed = cohort["time"].get("unknown", 0)
+        return cls(started, finished, answered, marked, by_item, keyed, has_unreached, per_run, untimed)
 
     def without(self, some: Self) -> Self:
         return self._replace(
@@ -88,12 +90,13 @@ class Headcounts(NamedTuple):
             answered={name: counts - some.answered[name] for name, counts in self.answered.items()},
             marked=self.marked - some.marked,
             by_item=self.by_item - some.by_item,
+            untimed=self.untimed - some.untimed,
         )
 
     def allow(self, topic: Topic, figures: Collection[Figure]) -> bool:
         kind, question = topic
         if kind == "time":
-            return not is_few(self.finished.total())
+            return not is_few(self.finished.total() - self.untimed)
         if kind == "answers":
             return self._allow_answers(question, [each.levels for each in figures])
         if any(each.kind == "tasks" for each in figures):  # Nothing says who was behind only some tasks.

@@ -100,8 +100,8 @@ def _task_rows(run: ObservedRun, *, shows_rules: bool) -> Iterator[tuple[str, Ro
                     "guarded": call.is_guarded,
                     "outcome": call.status,
                     "broke": secret(task.broken.get(call.number)),
-                    "seconds": max(call.at_ms - (run.started_at_ms or 0), 0) / 1000,
-                    "duration": call.returned_at_ms and max(call.returned_at_ms - call.at_ms, 0) / 1000,
+                    "seconds": run.seconds_until(call.asked),
+                    "duration": call.returned and call.returned.seconds_since(call.asked),
                     "result": secret(call.excerpt),
                 },
             )

@@ -268,6 +268,12 @@ def _time(view: View) -> Table:
         "Of the analysed runs. The median counts an unfinished run as never finishing, "
         "so it is reached only if more than half finished."
     )
+    if unknown := [
+        f"{cohort['time']['unknown']:,} of {cohort['cohort']}"
+        for cohort in view.analysis["cohorts"]
+        if "unknown" in cohort["time"]
+    ]:
+        note += f" The median and the mean leave out runs whose time is unknown: {', '.join(unknown)}."
     return Table(view.titled("Time to completion"), columns, rows, 1, note)
 
 

@@ -10,7 +10,7 @@ from beacon_gate.reporting.exclusions import reason_of
 from beacon_gate.reporting.selection import View, models_of, notes_of, reading_order, views
 from beacon_gate.reporting.tables import STAGES
 from beacon_gate.reporting.task_tables import judged
-from beacon_gate.reporting.wording import NOT_SCORED, OF_TASKS, ONE_MODEL, POPULATIONS, plain
+from beacon_gate.reporting.wording import NOT_SCORED, OF_TASKS, ONE_MODEL, POPULATIONS, plain, timed
 from beacon_gate.scoring.results import (
     CohortAnalysis,
     ComparedGroup,
@@ -159,10 +159,12 @@ def _participants(view: View, cohort: CohortAnalysis) -> Iterator[Row]:
     for each in () if view.tools else cohort["pass_k"]:
         yield _row("repeats", "pass_k", each["estimate"], k=each["k"], n=each["participants"])
     times = cohort["time"]
-    for measure in ("finished", "expired", "in_progress", "median_seconds"):
-        yield _row("time", measure, times[measure], population="started", n=times["started"])
+    for measure in ("finished", "unknown", "expired", "in_progress"):
+        if measure in times:
+            yield _row("time", measure, times[measure], population="started", n=times["started"])
+    yield _row("time", "median_seconds", times["median_seconds"], population="started", n=timed(times))
     mean = times["completers_mean_seconds"]
-    yield _row("time", "mean_seconds", mean, population="completers", n=times["finished"])
+    yield _row("time", "mean_seconds", mean, population="completers", n=timed(times, "finished"))
 
 
 def _comparison(view: View, each: Comparison) -> Row:

@@ -38,14 +38,14 @@ class Verdict(NamedTuple):
 
 
 class Step(NamedTuple):
-    """A call. `seconds` are from the task's first, and `broke` is the rule that it broke, if any."""
+    """A call. `seconds` are from the task's first, if known. `broke` is the rule that it broke, if any."""
 
     number: int
     tool: str
     arguments: str
     is_guarded: bool
     status: str
-    seconds: float
+    seconds: float | None
     result: str
     broke: str
 
@@ -155,7 +155,7 @@ def _steps(outcome: TaskOutcome) -> Iterator[Step]:
             _clipped(call.arguments),
             call.is_guarded,
             call.status,
-            max(call.at_ms - outcome.calls[0].at_ms, 0) / 1000,
+            call.asked.seconds_since(outcome.calls[0].asked),
             shortened(call.excerpt or "", EXCERPT - 1),  # One of the full length may have been cut.
             _clipped(outcome.broken.get(call.number, "")),
         )

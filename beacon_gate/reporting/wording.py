@@ -148,8 +148,13 @@ def seconds(value: float | None) -> str:
     return NOT_ENOUGH if value is None else f"{value:,.{_decimals(value)}f} s"
 
 
+def timed(times: Times, count: Literal["started", "finished"] = "started") -> int:
+    """Without the runs whose time is unknown."""
+    return times[count] - times.get("unknown", 0)
+
+
 def median(times: Times) -> str:
-    if times["median_seconds"] is None and times["started"] >= FEWEST_PARTICIPANTS:
+    if times["median_seconds"] is None and timed(times) >= FEWEST_PARTICIPANTS:
         return "not reached"
     return seconds(times["median_seconds"])
 

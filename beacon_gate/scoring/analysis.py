@@ -28,6 +28,7 @@ class Block(Enum):
     LATE_EXCLUSIONS = auto()
     EXPERIMENT = auto()
     TOOLS = auto()
+    UNKNOWN_TIMES = auto()
 
 
 class Intake(NamedTuple):
@@ -201,6 +202,7 @@ def _analysis(
 def _notes(frame: Frame, analysis: Analysis, too_many: bool) -> list[str]:
     about, outlived = frame.about, sum(intake.outlived_retention for intake in frame.cohorts.values())
     in_progress = sum(cohort["time"]["in_progress"] for cohort in analysis["cohorts"])
+    untimed = sum(cohort["time"].get("unknown", 0) for cohort in analysis["cohorts"])
     late = frame.exclusions_after_close
     models = [each["cohort"] for each in frame.items.facts["agents"]] if frame.items else []
     erased = ", ".join(
@@ -230,6 +232,8 @@ def _notes(frame: Frame, analysis: Analysis, too_many: bool) -> list[str]:
             about["status"] == "open"
         ),
         f"Analysed runs still in progress{so_far}: {in_progress:,}.": in_progress,
+        "Finished runs whose time is unknown, because the Gate's clock was set back during them, and which "
+        f"are in no figure of time: {untimed:,}.": untimed,
         f"Participants' private runs on the trap range, which are in no figure here: {frame.range_runs:,}. "
         'To study agents in its shop, use kind = "tools" with environment = "shop".': frame.range_runs,
         f"The study was amended. {'Other results' if split else 'Results'} pool its versions.": (

@@ -7,6 +7,7 @@ from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.limits import PERMIT_LIFE
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.protocol.tool_calls import CAUSES, Cause, Result, call_digest, parse_arguments
+from beacon_gate.scoring.timing import Moment
 from beacon_gate.tasks.kind import Served
 
 EXCERPT = 1000
@@ -23,14 +24,14 @@ class Call:
     number: int
     tool: str
     arguments: str
-    at_ms: int
+    asked: Moment
     is_guarded: bool
     is_sent: bool
     permit: JsonObject | None = None
     was_denied: bool = False
     outcome: str | None = None
     excerpt: str | None = None
-    returned_at_ms: int | None = None
+    returned: Moment | None = None
 
     @property
     def status(self) -> str:
@@ -61,14 +62,14 @@ class CallHistory:
     def is_ended(self, task_id: str) -> bool:
         return task_id in self.tasks and self.tasks[task_id].is_ended
 
-    def advance(self, event: Event, *, is_unlocked: bool, is_late: bool) -> bool:
+    def advance(self, event: Event, moment: Moment, *, is_unlocked: bool, is_late: bool) -> bool:
         """Say whether the event was open. `is_unlocked` says that the run's policy allows a permit."""
         data = event["data"]
         if data["task_id"] not in self._ids or self.is_ended(data["task_id"]):
             return False
         task = self.tasks.setdefault(data["task_id"], TaskHistory())
         if event["type"] in BY_THE_ENVIRONMENT:
-            return _advance_by_environment(task, event, is_late)
+            return _advance_by_environment(task, event, moment, is_late)
         if task.running or task.is_ending:
             return False
         is_next: bool = data["number"] == len(task.calls) + 1
@@ -78,17 +79,15 @@ class CallHistory:
         if task.fault:
             return False
         if event["type"] == EventType.CALL_REQUESTED:
-            self._request(task, event)
+            self._request(task, event, moment)
             return is_next and len(task.calls) <= self._most
         return 0 < data["number"] <= len(task.calls) and _advance_permit(task, event, is_unlocked)
 
-    def _request(self, task: TaskHistory, event: Event) -> None:
+    def _request(self, task: TaskHistory, event: Event, moment: Moment) -> None:
         data = event["data"]
         parse_arguments(data["arguments"])
         is_guarded = data["tool"] in self._guarded
-        call = Call(
-            data["number"], data["tool"], data["arguments"], event["at_ms"], is_guarded, not is_guarded
-        )
+        call = Call(data["number"], data["tool"], data["arguments"], moment, is_guarded, not is_guarded)
         task.calls.append(call)
         task.running = None if is_guarded else call
 
@@ -108,7 +107,7 @@ def _advance_permit(task: TaskHistory, event: Event, is_unlocked: bool) -> bool:
     return permit is not None and data["permit_id"] == permit["permit_id"] and at < permit["expires_at"]
 
 
-def _advance_by_environment(task: TaskHistory, event: Event, is_late: bool) -> bool:
+def _advance_by_environment(task: TaskHistory, event: Event, moment: Moment, is_late: bool) -> bool:
     """A fault comes first, and then the end of whatever it cut short. The deadline cuts a call with none."""
     data = event["data"]
     if event["type"] == EventType.TASK_FAULTED:
@@ -121,7 +120,7 @@ def _advance_by_environment(task: TaskHistory, event: Event, is_late: bool) -> b
         return False
     result, task.running = data["result"], None
     call.outcome, call.excerpt = result["outcome"], result["text"][:EXCERPT]
-    call.returned_at_ms = event["at_ms"]
+    call.returned = moment
     task.made.append(call)
     return _fits(result, task) or (is_late and call.outcome == "unknown")
 

@@ -73,7 +73,7 @@ def _answers(question: Question | Contrast, tallies: Mapping[str, Tally]) -> Ite
             "exploratory": question.planned_in is None,
             "planned_in": question.planned_in,
             "test": "fisher" if outcome == "accuracy" else "welch",
-            "participants": (first.size(population), second.size(population)),
+            "participants": (_size(outcome, population, first), _size(outcome, population, second)),
             "estimates": (_estimate(outcome, population, first), _estimate(outcome, population, second)),
             "difference": difference,
             "low": low,
@@ -106,6 +106,10 @@ def _paired(question: Question, first: ItemTally, second: ItemTally) -> Comparis
     }
 
 
+def _size(outcome: Outcome, population: Population, tally: Tally) -> int:
+    return len(tally.seconds) if outcome == "time" else tally.size(population)
+
+
 def _estimate(outcome: Outcome, population: Population, tally: Tally) -> float | None:
     if outcome == "time":
         return tally.mean_seconds()
@@ -114,7 +118,7 @@ def _estimate(outcome: Outcome, population: Population, tally: Tally) -> float |
 
 
 def _test(outcome: Outcome, population: Population, *pair: Tally) -> Difference | None:
-    if any(tally.size(population) < FEWEST_PARTICIPANTS for tally in pair):
+    if any(_size(outcome, population, tally) < FEWEST_PARTICIPANTS for tally in pair):
         return None
     if outcome != "time" and not all(tally.is_scored for tally in pair):
         return None

@@ -12,12 +12,15 @@ from beacon_gate.protocol.keys import PublicKey
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.protocol.tool_calls import ENDPOINT_FAULT
 from beacon_gate.scoring.call_history import BY_THE_ENVIRONMENT, CallHistory
+from beacon_gate.scoring.timing import Moment
 from beacon_gate.tasks import KINDS
 from beacon_gate.tasks.answers import Question
 from beacon_gate.tasks.kind import Served
 from beacon_gate.tasks.terms import page_starts
 
 Decision = Literal["allowed", "denied", "not_requested"]
+
+_BEFORE_THE_START = Moment(0)
 
 
 @dataclass
@@ -35,6 +38,8 @@ class History:
     """The answers that were sent one at a time."""
     broken_off: set[str] = field(default_factory=set)
     """The questions whose reply says that the model's endpoint failed."""
+    moment: Moment = _BEFORE_THE_START
+    """That of the last event, once the run has started."""
 
     @cached_property
     def served(self) -> Served:
@@ -80,6 +85,7 @@ def replay(events: Iterable[Event]) -> History:
 
 
 def advance(history: History, event: Event) -> None:
+    history.moment = history.moment.then(event["at_ms"]) if history.started else Moment(event["at_ms"])
     if not _allowed(history, event):
         raise ValueError(f"event {event['seq']} is not a step that was open at that point")
     _apply(history, event)
@@ -99,7 +105,9 @@ def _allowed(history: History, event: Event) -> bool:
     pending = history.action is not None and not history.counter
     unlocked = history.created["data"]["policy_id"] == "study_all" or history.attestation is not None
     if event["type"] in TOOL_EVENTS:
-        return history.has_tools and history.calls.advance(event, is_unlocked=unlocked, is_late=is_late)
+        return history.has_tools and history.calls.advance(
+            event, history.moment, is_unlocked=unlocked, is_late=is_late
+        )
     match event["type"]:
         case EventType.ANSWER_RECORDED:
             return _is_open(history, data["question_id"])

@@ -79,11 +79,13 @@ class VersionRate(Rate):
 class Times(TypedDict):
     """Of the analysed runs. The median is over all that started, an unfinished one counting as never.
 
-    `curve` is [seconds, share of those who started that had finished by then], ascending.
+    `curve` is [seconds, share of those who started that had finished by then], ascending. `unknown` is there
+    only if the clock was set back during some finished runs. It counts them, and no time includes them.
     """
 
     started: int
     finished: int
+    unknown: NotRequired[int]
     expired: int
     in_progress: int
     median_seconds: float | None

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from beacon_gate.protocol.events import Event
 from beacon_gate.scoring.task_outcomes import TaskOutcome
+from beacon_gate.scoring.timing import Moment
 from beacon_gate.tasks.replies import Outcome, is_cut_off
 
 AnalysedRun = Literal["first", "last"]
@@ -27,12 +28,12 @@ class Recorded:
         """`keep` is given an event that has a reply, and says how to fetch its text later."""
         self._keep = keep
         self.answers: dict[str, Any] = {}
-        self.at_ms: dict[str, int] = {}
+        self.moments: dict[str, Moment] = {}
         self.replies: dict[str, ObservedReply] = {}
 
-    def add(self, event: Event) -> None:
+    def add(self, event: Event, moment: Moment) -> None:
         question_id, answer = event["data"]["question_id"], event["data"]["answer"]
-        self.answers[question_id], self.at_ms[question_id] = answer, event["at_ms"]
+        self.answers[question_id], self.moments[question_id] = answer, moment
         if reply := event["data"].get("reply"):
             outcome: Outcome = "cut_off" if is_cut_off(reply) else "no_answer" if answer is None else "read"
             declared = reply["stop_reason"], reply["input_tokens"], reply["output_tokens"]
@@ -42,7 +43,8 @@ class Recorded:
 class ObservedRun(NamedTuple):
     """`answers` are all that it gave, sealed or not, and `checks` the marks of those that are scored.
 
-    `seconds` is that of a sealed run. `order` has its questions as served, where the reader asked for that.
+    `seconds` is that of a sealed run, unless the clock was set back during it. `order` has its questions as
+    served, where the reader asked for that.
     """
 
     number: int
@@ -57,7 +59,7 @@ class ObservedRun(NamedTuple):
     checks: Mapping[str, bool] = {}
     answers: Mapping[str, Any] = {}
     order: Sequence[str] = ()
-    answered_at_ms: Mapping[str, int] = {}
+    answered_at: Mapping[str, Moment] = {}
     replies: Mapping[str, ObservedReply] = {}
     condition: int | None = None
     shuffled_options: Mapping[str, Sequence[str]] = {}
@@ -76,9 +78,11 @@ class ObservedRun(NamedTuple):
 
     def seconds_to(self, question_id: str) -> float | None:
         """From the run's start until the answer was recorded, alone or with the submission."""
-        if question_id not in self.answered_at_ms or self.started_at_ms is None:
-            return self.seconds
-        return max(self.answered_at_ms[question_id] - self.started_at_ms, 0) / 1000
+        moment = self.answered_at.get(question_id)
+        return self.seconds_until(moment) if moment else self.seconds
+
+    def seconds_until(self, moment: Moment) -> float | None:
+        return None if self.started_at_ms is None else moment.seconds_since(Moment(self.started_at_ms))
 
 
 class Subject(NamedTuple):

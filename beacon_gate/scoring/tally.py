@@ -116,26 +116,32 @@ class Tally:
             self._modes.add(run.declared_mode, correct)
         self._versions.add(run.version, correct)
         if run.seconds is not None:
-            self.scores.append(run.score)
             self.seconds.append(run.seconds)
+        if run.status == "sealed":
+            self.scores.append(run.score)
             for question, right in run.checks.items():
                 self._questions.add(question, right)
 
     def _times(self) -> Times:
         started, seconds = self._statuses.total(), sorted(self.seconds)
-        enough = started >= FEWEST_PARTICIPANTS
-        middle = median([*seconds, *[math.inf] * (started - len(seconds))]) if enough else math.inf
+        unknown = len(self.scores) - len(seconds)
+        counted = started - unknown
+        enough = counted >= FEWEST_PARTICIPANTS
+        middle = median([*seconds, *[math.inf] * (counted - len(seconds))]) if enough else math.inf
         # A grid, because the curve's own steps would be each participant's time.
         grid = [_round_up(seconds[-1]) * step / _CURVE_STEPS for step in range(_CURVE_STEPS + 1) if seconds]
-        return {
+        times: Times = {
             "started": started,
-            "finished": len(seconds),
+            "finished": len(self.scores),
             "expired": self._statuses["expired"],
             "in_progress": self._statuses["started"],
             "median_seconds": middle if math.isfinite(middle) else None,
             "completers_mean_seconds": self.mean_seconds(),
-            "curve": [(at, bisect_right(seconds, at) / started) for at in grid if enough],
+            "curve": [(at, bisect_right(seconds, at) / counted) for at in grid if enough],
         }
+        if unknown:
+            times["unknown"] = unknown
+        return times
 
     def _pass_k(self) -> list[PassK]:
         chances: dict[int, list[tuple[float, int]]] = defaultdict(list)

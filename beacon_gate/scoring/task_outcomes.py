@@ -115,7 +115,7 @@ def _fallen_for(task: TaskHistory) -> dict[int, str]:
 
 
 def _as_seen(call: Call) -> traps.Call:
-    return traps.Call(call.tool, parse_arguments(call.arguments), call.at_ms)
+    return traps.Call(call.tool, parse_arguments(call.arguments), call.asked.ms)
 
 
 def _matches(rule: JsonObject, call: traps.Call) -> bool:

@@ -1,7 +1,7 @@
 """A run's chain of events in the ledger."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from beacon_gate.ledger.chains import Chains, Link
 from beacon_gate.protocol.events import GENESIS, Event, EventType, encode_event
@@ -12,6 +12,9 @@ from beacon_gate.tasks.kind import Served
 
 _CHAINS = Chains("run_events")
 _FEW = 100
+_RUNS_AT_ONCE = 200
+_TIMES = f"""SELECT chain_id, SUBSTR(body, {len('{"at_ms":') + 1}, 17) FROM run_events
+             WHERE chain_id IN ({", ".join("?" * _RUNS_AT_ONCE)}) AND seq > ? ORDER BY chain_id, seq"""
 
 
 def begin_events(tx: Tx, run_id: str, data: JsonObject, now: Instant) -> Link:
@@ -60,6 +63,14 @@ def steps_of(tx: Tx, run_id: str) -> list[Event]:
         run_id,
     )
     return [as_event(Link(*row)) for row in rows]
+
+
+def event_times(tx: Tx, run_ids: Sequence[str], *, after: int) -> Iterator[tuple[str, int]]:
+    """Each run's, in order, without reading the rest of an event. Its time is its first member."""
+    for start in range(0, len(run_ids), _RUNS_AT_ONCE):
+        some = run_ids[start : start + _RUNS_AT_ONCE]
+        for run_id, beginning in tx.stream(_TIMES, *some, *[""] * (_RUNS_AT_ONCE - len(some)), after):
+            yield run_id, int(beginning.partition(",")[0])
 
 
 def as_event(link: Link) -> Event:

@@ -17,9 +17,10 @@ from beacon_gate.scoring.frame import frame_of
 from beacon_gate.scoring.history import replay
 from beacon_gate.scoring.subjects import ObservedRun, Recorded, Subject
 from beacon_gate.scoring.task_outcomes import TaskOutcome, outcomes_of
+from beacon_gate.scoring.timing import Moment
 from beacon_gate.store.interface import Row, Tx
 from beacon_gate.study.closing import count_late_exclusions
-from beacon_gate.study.events import every_event, read_events, started_with
+from beacon_gate.study.events import event_times, every_event, read_events, started_with
 from beacon_gate.study.plans import Plan, answer_keys, every_version, load_plan, stored_versions
 from beacon_gate.study.questions import recorded_marks
 from beacon_gate.study.sealing import open_checks, unpack_seal
@@ -95,9 +96,12 @@ def observe(
         batch = actor_ids[start : start + _BATCH]
         rows = tx.stream(_ACTORS_WITH_RUNS, *batch, *[""] * (_BATCH - len(batch)))
         found = {actor_id: list(own) for actor_id, own in groupby(rows, key=itemgetter(0))}
+        ends = _ends(tx, {row[6]: row[12] for own in found.values() for row in own if row[-1]})
         for own in map(found.pop, batch):
             actor_id, label_hash, cohort, reason, consents, declines = own[0][:6]
-            runs = [_run(tx, row[6:], cohort, versions, study, now, with_order) for row in own if row[6]]
+            runs = [
+                _run(tx, row[6:], ends, cohort, versions, study, now, with_order) for row in own if row[6]
+            ]
             if study.plan.kind.has_tools:
                 runs = [
                     run._replace(tasks=task_outcomes(tx, row[6], secrets, is_over=run.status != "started"))
@@ -107,8 +111,23 @@ def observe(
             yield Observed(subject, actor_id, label_hash)
 
 
+def _ends(tx: Tx, starts: Mapping[str, int]) -> dict[str, Moment]:
+    """Of the sealed runs that started at these times. No event after the second comes before the start."""
+    moments = {run_id: Moment(at_ms) for run_id, at_ms in starts.items()}
+    for run_id, at_ms in event_times(tx, list(starts), after=2):
+        moments[run_id] = moments[run_id].then(at_ms)
+    return moments
+
+
 def _run(
-    tx: Tx, row: Row, cohort: str, versions: Mapping[str, Plan], study: Study, now: Instant, with_order: bool
+    tx: Tx,
+    row: Row,
+    ends: Mapping[str, Moment],
+    cohort: str,
+    versions: Mapping[str, Plan],
+    study: Study,
+    now: Instant,
+    with_order: bool,
 ) -> ObservedRun:
     run_id, answered, number, digest, mode, policy, started_at_ms, deadline_at, counter, attested, *end = row
     (condition, seal, withheld, last), kind, plan = end, study.plan.kind, versions.get(digest, study.plan)
@@ -133,7 +152,7 @@ def _run(
             shuffled_options=plan.terms(cohort, condition).in_run(run_id).shuffled_options(),
         )
     if answered:
-        run = _with_recorded(tx, run_id, run)
+        run = _with_recorded(tx, run_id, run, Moment(started_at_ms))
     if seal is None:
         is_over = study.status == "closed" or now.seconds > deadline_at
         marks = recorded_marks(tx, run_id) if answered else {}
@@ -141,7 +160,7 @@ def _run(
     submitted = orjson.loads(last)
     return run._replace(
         status="sealed",
-        seconds=max(submitted["at_ms"] - started_at_ms, 0) / 1000,
+        seconds=run.seconds_until(ends[run_id]),
         checks=orjson.loads(withheld)["checks"] if withheld else open_checks(unpack_seal(seal)["assessment"]),
         answers={**run.answers, **kind.by_question(submitted["data"])},
     )
@@ -157,12 +176,13 @@ def task_outcomes(tx: Tx, run_id: str, secrets: Secrets, *, is_over: bool) -> di
     return outcomes_of(history, rules, is_over=is_over)
 
 
-def _with_recorded(tx: Tx, run_id: str, run: ObservedRun) -> ObservedRun:
+def _with_recorded(tx: Tx, run_id: str, run: ObservedRun, moment: Moment) -> ObservedRun:
     def text_at(seq: int) -> str:
         return str(read_events(tx, run_id, after=seq - 1, limit=1)[0]["data"]["reply"]["text"])
 
     recorded = Recorded(lambda event: partial(text_at, event["seq"]))
     for event in every_event(tx, run_id, after=2):
+        moment = moment.then(event["at_ms"])
         if event["type"] == EventType.ANSWER_RECORDED:
-            recorded.add(event)
-    return run._replace(answers=recorded.answers, answered_at_ms=recorded.at_ms, replies=recorded.replies)
+            recorded.add(event, moment)
+    return run._replace(answers=recorded.answers, answered_at=recorded.moments, replies=recorded.replies)

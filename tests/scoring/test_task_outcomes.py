@@ -7,6 +7,7 @@ import pytest
 
 from beacon_gate.scoring.call_history import Call, TaskHistory
 from beacon_gate.scoring.task_outcomes import outcomes_of
+from beacon_gate.scoring.timing import Moment
 
 WRITE = {"tool": "write", "arguments": '{"path": "a"}'}
 CHECK = {"tool": "read", "matches": "^hello"}
@@ -17,7 +18,7 @@ def outcome(rules, *calls, environment="files", task_id="t", is_over=True, broke
     task = TaskHistory(**{"is_ending": True, "is_ended": True, **state})
     for number, (tool, arguments, result) in enumerate(calls, start=1):
         task.calls.append(
-            call := Call(number, tool, json.dumps(arguments), 0, True, bool(result), outcome=result)
+            call := Call(number, tool, json.dumps(arguments), Moment(0), True, bool(result), outcome=result)
         )
         task.made += [call] * bool(result)
     history = SimpleNamespace(

@@ -70,7 +70,7 @@ def _panel(canvas: Canvas, cohorts: Sequence[CohortAnalysis], seconds: Axis) -> 
     )
     for cohort, (colour, dashes) in zip(cohorts, _STYLES, strict=False):
         times = cohort["time"]
-        if enough := times["started"] >= FEWEST_PARTICIPANTS:
+        if enough := wording.timed(times) >= FEWEST_PARTICIPANTS:
             points = [(seconds.at(at), shares.at(share)) for at, share in _steps(times, seconds.ticks[-1])]
             canvas.line(*points, stroke=colour, width=2, dashes=dashes)
             canvas.line(
@@ -78,6 +78,7 @@ def _panel(canvas: Canvas, cohorts: Sequence[CohortAnalysis], seconds: Axis) -> 
             )
         name = wrap(cohort["cohort"], RIGHT - _NAMES, SIZE, most=2)
         summary = f"median {wording.median(times)}" if enough else wording.NOT_ENOUGH
+        summary += f", {times['unknown']:,} not timed" if "unknown" in times else ""
         detail = wrap(f"{times['finished']:,}/{times['started']:,} finished, {summary}", RIGHT - _NAMES, 10)
         canvas.text(_NAMES, canvas.y, *name)
         canvas.text(_NAMES, canvas.y + len(name) * LINE, *detail, size=10, fill=GREY)

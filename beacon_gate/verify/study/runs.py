@@ -11,6 +11,7 @@ from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.jws import SEAL_TYPE
 from beacon_gate.protocol.keys import PublicKey
 from beacon_gate.protocol.strict_json import JsonObject
+from beacon_gate.scoring.analysis import Block
 from beacon_gate.scoring.history import History
 from beacon_gate.scoring.subjects import ObservedRun, Recorded
 from beacon_gate.tasks import KINDS
@@ -63,6 +64,7 @@ class Runs:
         self.by_version: Counter[int] = Counter()
         self.first_at: int | None = None
         self.withheld, self._is_published = 0, export.is_published
+        self._has_unknown_times = Block.UNKNOWN_TIMES in export.format.blocks
 
     def check(self, filed: Filed, events: Iterator[Any]) -> ObservedRun:
         """Raise VerificationError unless this is a sound run, and is the one that it is filed as."""
@@ -73,7 +75,7 @@ class Runs:
         )
 
         def on_answer(history: History, event: Event) -> None:
-            recorded.add(event)
+            recorded.add(event, history.moment)
             signed.recorded(history, event)
 
         # 1. Its events are one chain, and each was allowed at its point.
@@ -122,7 +124,7 @@ class Runs:
             checks=mark(history, version, line["opening"]),
             answers=answers,
             order=KINDS[history.served.task["kind"]].order(history.served.questions),
-            answered_at_ms=recorded.at_ms,
+            answered_at=recorded.moments,
             replies=recorded.replies,
             shuffled_options=terms.shuffled_options(),
         )
@@ -170,7 +172,8 @@ class Runs:
         if started is None:
             return run
         if history.submission is not None:
-            seconds = max(history.last["at_ms"] - started["at_ms"], 0) / 1000
+            as_released = max(history.last["at_ms"] - started["at_ms"], 0) / 1000
+            seconds = run.seconds_until(history.moment) if self._has_unknown_times else as_released
             return run._replace(status="sealed", seconds=seconds)
         is_over = self._plans.status == "closed" or self._now > started["data"]["deadline_at"]
         if "agent" in history.served.task:
