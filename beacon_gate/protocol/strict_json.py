@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from typing import Any, NoReturn
 
 from beacon_gate.protocol.limits import JSON_DEPTH
@@ -10,6 +11,22 @@ JsonObject = dict[str, Any]
 
 SAFE_INTEGER = 2**53 - 1
 _TOO_DEEP = f"it is nested deeper than {JSON_DEPTH} levels"
+
+MOST_PARTS = 10_000_000
+"""Commas and opening brackets outside strings. Each takes up to 70 bytes of memory, once it is parsed."""
+# A string also ends with its line, so that one broken line of JSON Lines cannot hide those after it.
+_NEXT_PART = rb'(?:[^"\[{,]++|"(?:[^"\\\r\n]++|\\[^\r\n])*+"?+)*+[\[{,]'
+
+
+class TooManyPartsError(ValueError):
+    """It may be JSON, but is not parsed."""
+
+
+def limit_parts(utf8: bytes) -> None:
+    """Of one document, or of all the lines of a file."""
+    may_be_over = len(utf8) > MOST_PARTS and sum(map(utf8.count, b",[{")) > MOST_PARTS
+    if may_be_over and re.match(rb"(?:%b){%d}+" % (_NEXT_PART, MOST_PARTS + 1), utf8):
+        raise TooManyPartsError(f"it has more than the limit of {MOST_PARTS:,} values, lists and objects")
 
 
 def _without_duplicates(pairs: list[tuple[str, Any]]) -> JsonObject:
@@ -39,6 +56,7 @@ _decode = json.JSONDecoder(
 
 def parse_object(raw: bytes) -> JsonObject:
     """Read a protocol message: a UTF-8 object of bounded depth whose numbers are safe integers."""
+    limit_parts(raw)
     try:
         text = raw.decode()
         value = _decode(text)
@@ -56,11 +74,22 @@ def parse_object(raw: bytes) -> JsonObject:
     return value
 
 
+def as_utf8(raw: bytes) -> bytes:
+    """JSON in any Unicode encoding. Raise UnicodeDecodeError if it is in none."""
+    encoding = json.detect_encoding(raw)
+    return (
+        raw
+        if encoding.startswith("utf-8")
+        else raw.decode(encoding, "surrogatepass").encode(errors="replace")
+    )
+
+
 def parse_saved(raw: bytes) -> Any:
     """Read JSON from a user's file, in whichever Unicode encoding their editor or shell saved it."""
-    if not raw.strip():
+    if not raw or raw.isspace():
         raise ValueError("it is empty")
     try:
+        limit_parts(as_utf8(raw))
         return json.loads(raw, object_pairs_hook=_without_duplicates)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None

@@ -106,6 +106,8 @@ def _from_document(path: Path, document: Any, comparison: Comparison | None) -> 
     listing = heading.get("items", document if isinstance(document, list) else [document])
     if not isinstance(listing, list):
         raise BeaconGateError(f"{path}: items must be a list, in [ ].")
+    if len(listing) > MOST_CASES:
+        raise too_long(path, MOST_CASES, "item")
     entries = [(f"item {at}", partial(_portable, each)) for at, each in enumerate(listing, 1)]
     read = _from_records(path, list(entries), comparison)
     return read._replace(name=_label(path, heading, "name"), version=_label(path, heading, "version"))

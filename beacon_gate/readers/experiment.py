@@ -4,13 +4,13 @@ A name that matches nothing is left as it is, for the design's rules to refuse.
 """
 
 import re
-import tomllib
 from contextlib import suppress
 from typing import Any
 
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.readers import item_values as values
 from beacon_gate.readers.choice_keys import place_among
+from beacon_gate.readers.toml_text import parse_toml
 
 Factors = dict[str, list[str]]
 """The levels of each."""
@@ -69,8 +69,8 @@ def _in_cell(cell: str) -> Any:
     if (found := values.json_in(cell)) is not None:
         return found
     inner = cell.removeprefix("{").removesuffix("}")
-    with suppress(ValueError, RecursionError):
-        return tomllib.loads(f"when = {{{inner}}}", parse_float=str)["when"]
+    with suppress(ValueError):
+        return parse_toml(f"when = {{{inner}}}", str)["when"]
     pairs = [part.partition("=") for part in _BEFORE_A_FACTOR.split(inner)]
     if all(levels.strip() for _, _, levels in pairs):
         return [(name.strip(), levels.strip()) for name, _, levels in pairs]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from beacon_gate.errors import BeaconGateError, listed
 from beacon_gate.files import read_bounded
-from beacon_gate.protocol.strict_json import JsonObject
+from beacon_gate.protocol.strict_json import JsonObject, TooManyPartsError, as_utf8, limit_parts
 from beacon_gate.readers.faults import RowFault, named_once
 from beacon_gate.readers.json_lines import JSON_SUFFIXES, numbered_lines, require_lines
 from beacon_gate.readers.parquet import parquet_columns, parquet_rows
@@ -113,7 +113,10 @@ def _decoder(decimals: Decimals) -> json.JSONDecoder:
 def _json_objects(path: Path, decimals: Decimals) -> tuple[dict[int, Any], str]:
     content = read_bounded(path, FILE_BYTES)
     try:
+        limit_parts(as_utf8(content))
         text = content.decode(json.detect_encoding(content))
+    except TooManyPartsError as error:
+        raise BeaconGateError(f"{path} was not read: {error}. Drop the columns that are not used.") from None
     except UnicodeDecodeError:
         raise BeaconGateError(f"{path} is not UTF-8 text. Save it in that encoding.") from None
     del content

@@ -5,16 +5,19 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from beacon_gate.errors import BeaconGateError
+from beacon_gate.protocol.strict_json import TooManyPartsError
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 _FIRST_OF_LINES = re.compile(r"\s*+\{[^\r\n]*\}[, \t]*+[\r\n]")
 # Not `splitlines`: JSON may have U+2028 and its like inside a string.
-_LINE = re.compile(r"([^\r\n]*+)(?:\r\n?|\n|\Z)")
+_AFTER_BLANKS = re.compile(r"(\s*+)([^\r\n]*+)")
 
 
 def require_lines(path: Path, text: str, error: ValueError) -> None:
     """`error` is why `text` is not one document. It stands, unless the first line is an object."""
+    if isinstance(error, TooManyPartsError):
+        raise BeaconGateError(f"{path} was not read: {error}.") from None
     if not _FIRST_OF_LINES.match(text):
         cure = "Have nothing before or after it, such as a comment or a ``` fence."
         raise BeaconGateError(f"{path} is not readable JSON: {error}. {cure}") from None
@@ -22,6 +25,8 @@ def require_lines(path: Path, text: str, error: ValueError) -> None:
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
     """Those that are not blank."""
-    for number, line in enumerate(_LINE.finditer(text), 1):
-        if line[1].strip():
-            yield number, line[1]
+    number = 1
+    for blanks, line in map(re.Match.groups, _AFTER_BLANKS.finditer(text)):
+        number += blanks.count("\n") + blanks.count("\r") - blanks.count("\r\n")
+        if line:
+            yield number, line

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from beacon_gate.errors import BeaconGateError
-from beacon_gate.protocol.strict_json import JsonObject
+from beacon_gate.protocol.strict_json import MOST_PARTS, JsonObject
 from beacon_gate.readers.table import too_long
 
 _BATCH = 256
@@ -23,13 +23,29 @@ def parquet_rows(path: Path, columns: Sequence[str], *, most_rows: int, most_byt
     with _opened(path) as file:
         if file.metadata.num_rows > most_rows:
             raise too_long(path, most_rows)
-        size = 0
-        for batch in file.iter_batches(_BATCH, columns=columns):
+        chunks = list(_chunks(file.metadata, columns))
+        if sum(each.num_values for each in chunks) > MOST_PARTS:
+            raise too_long(path, MOST_PARTS, "value")
+        too_large = BeaconGateError(f"{path} unpacks to more than the limit of {most_bytes:,} bytes.")
+        if (stored := sum(each.total_uncompressed_size for each in chunks)) > most_bytes:
+            raise too_large
+        # A value that is stored once may be that of every row.
+        size, rows_at_once = 0, min(most_bytes // max(stored, 1), _BATCH)
+        for batch in file.iter_batches(rows_at_once, columns=columns):
             if (size := size + batch.nbytes) > most_bytes:
-                raise BeaconGateError(f"{path} unpacks to more than the limit of {most_bytes:,} bytes.")
+                raise too_large
             values = [_widened(column).to_pylist() for column in batch.columns]
             rows += (dict(zip(batch.schema.names, row, strict=True)) for row in zip(*values, strict=True))
     return rows
+
+
+def _chunks(metadata: Any, columns: Sequence[str]) -> Iterator[Any]:
+    """What the file says of each stored piece of those columns."""
+    within = tuple(f"{name}." for name in columns)
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        for chunk in map(group.column, range(group.num_columns)):
+            if f"{chunk.path_in_schema}.".startswith(within):
+                yield chunk
 
 
 @contextmanager

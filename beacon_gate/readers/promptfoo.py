@@ -272,7 +272,9 @@ def _read(path: Path) -> Any:
         return text.strip()
     try:
         if suffix == ".jsonl":
-            return [as_javascript(parse_saved(line.encode())) for _, line in numbered_lines(text)]
+            if len(lines := list(islice(numbered_lines(text), MOST_CASES + 1))) > MOST_CASES:
+                raise too_long(path, MOST_CASES, "line")
+            return [as_javascript(parse_saved(line.encode())) for _, line in lines]
         return as_javascript(parse_saved(text.encode()))
     except ValueError as error:
         raise ValueError(f"{path} is not readable JSON: {error}") from None

@@ -11,7 +11,7 @@ from beacon_gate.files import read_text
 from beacon_gate.protocol.origin import linked_origin, linked_token
 from beacon_gate.protocol.strict_json import JsonObject, parse_saved
 from beacon_gate.readers.people_table import People, find_people, read_people, require_unrounded
-from beacon_gate.readers.table import FILE_BYTES, read_table
+from beacon_gate.readers.table import FILE_BYTES, read_table, too_long
 from beacon_gate.reporting.cells import as_csv
 from beacon_gate.research.operations.roster import MOST_ROWS
 
@@ -75,9 +75,11 @@ def read_invitations(path: Path) -> list[Invited]:
 def _invitation_entries(path: Path) -> list[tuple[str, JsonObject]]:
     text = "" if path.suffix.lower() == ".xlsx" else read_text(path, FILE_BYTES).strip()
     if text.startswith(("bgi_", "http://", "https://")):
+        if len(words := text.split(maxsplit=_MOST_INVITATIONS)) > _MOST_INVITATIONS:
+            raise too_long(path, _MOST_INVITATIONS, "token")
         return [
             (f"token {at}", {"invitation_token": linked_token(word), "origin": linked_origin(word)})
-            for at, word in enumerate(text.split(), start=1)
+            for at, word in enumerate(words, start=1)
         ]
     if text.startswith(("[", "{")):
         try:
@@ -85,6 +87,10 @@ def _invitation_entries(path: Path) -> list[tuple[str, JsonObject]]:
         except ValueError as error:
             raise BeaconGateError(f"{path} is not readable JSON: {error}.") from None
         listing = document.get("invitations", [document]) if isinstance(document, dict) else document
+        if not isinstance(listing, list):
+            return []
+        if len(listing) > _MOST_INVITATIONS:
+            raise too_long(path, _MOST_INVITATIONS, "invitation")
         return [
             (f"entry {at}", each if isinstance(each, dict) else {})
             for at, each in enumerate(listing, start=1)

@@ -1,7 +1,6 @@
 """`study.toml` and the file of items that it names, read into one design."""
 
 import re
-import tomllib
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
@@ -19,6 +18,7 @@ from beacon_gate.readers.faults import RowFault, named_once, sentence
 from beacon_gate.readers.item_file import FILE_BYTES
 from beacon_gate.readers.item_values import as_text, keyword
 from beacon_gate.readers.items import Items, Layout, Setting, inline_items, items_in_file
+from beacon_gate.readers.toml_text import parse_toml
 from beacon_gate.readers.tool_tasks import TaskColumns, has_tools, inline_tasks, respell_task, tasks_in_file
 from beacon_gate.study.design import AgentPlan, Cohort, Design, Task
 from beacon_gate.study.design_rules import examine, explain, no_such_key
@@ -79,16 +79,11 @@ def read_study(path: Path) -> StudyFile:
 
 def _read_toml(path: Path) -> JsonObject:
     try:
-        return tomllib.loads(read_text(path, FILE_BYTES), parse_float=Decimal)
-    except RecursionError:
-        reason = "it is nested too deeply"
-    except ArithmeticError:
-        reason = "a number is too large"
+        return parse_toml(read_text(path, FILE_BYTES), Decimal)
     except ValueError as error:
-        reason = str(error)
-    raise BeaconGateError(
-        f'{path} is not TOML: {reason}. Write each key once, as key = "text", in straight quotes.'
-    )
+        raise BeaconGateError(
+            f'{path} is not TOML: {error}. Write each key once, as key = "text", in straight quotes.'
+        ) from None
 
 
 def _tables(given: JsonObject, key: str) -> dict[int, JsonObject]:

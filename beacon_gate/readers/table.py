@@ -14,6 +14,7 @@ from typing import NamedTuple
 from beacon_gate.errors import BeaconGateError, listed
 from beacon_gate.files import read_bounded, read_text
 from beacon_gate.readers.faults import RowFault, named_once
+from beacon_gate.readers.table_limits import SHEET_COLUMNS, too_large, within_limits
 from beacon_gate.readers.workbook import UNREADABLE, is_workbook, worksheets
 from beacon_gate.reporting.cells import unguarded
 
@@ -48,6 +49,8 @@ FILE_BYTES = 32 * 1024 * 1024
 
 _HEADER_WITHIN = 50
 _LONGEST_CELL = 4 * 1024 * 1024
+_LONGEST_NAME = 1000
+_SEPARATORS_IN_A_LINE = 1_000_000
 _SEPARATORS = ",;\t|"
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')  # How some programs keep a leading zero.
 
@@ -86,7 +89,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str], *, 
 
 def find_table(path: Path, *headers: Sequence[str], most_bytes: int = FILE_BYTES) -> Grid:
     """Under the first of `headers` whose names are all in one row. With no names, under its likeliest row."""
-    content = read_bounded(path, most_bytes)
+    content = _content(path, most_bytes)
     if is_workbook(content):
         sheets = worksheets(path, content)
         for names in headers:
@@ -107,7 +110,7 @@ def find_table(path: Path, *headers: Sequence[str], most_bytes: int = FILE_BYTES
             grids = []
             for separator in _SEPARATORS:
                 with suppress(csv.Error):
-                    if header := _header(_csv_reader(content, separator, strict=False), names):
+                    if header := _header(_csv_reader(path, content, separator, strict=False), names):
                         grids.append(Grid(*header, partial(_csv_rows, path, content, separator), separator))
             if grids and names:
                 return max(grids, key=lambda grid: len(grid.header))
@@ -127,7 +130,7 @@ def read_records(path: Path, grid: Grid, known: Sequence[str], *, most_rows: int
     records: list[Record] = []
     faults = []
     for row, cells in enumerate(grid.rows(), start=1):
-        if row <= grid.header_row or not any(cell.strip() for cell in cells) or cells == header:
+        if row <= grid.header_row or not any(map(str.strip, cells)) or cells == header:
             continue
         if len(records) >= most_rows:
             raise too_long(path, most_rows)
@@ -154,7 +157,7 @@ def read_records(path: Path, grid: Grid, known: Sequence[str], *, most_rows: int
 
 def read_list(path: Path, *, most_rows: int) -> dict[int, str]:
     """One column with no header, by row. Nothing, if the file has several columns or sheets."""
-    content = read_bounded(path, FILE_BYTES)
+    content = _content(path, FILE_BYTES)
     if is_workbook(content):
         sheets = [rows for rows in worksheets(path, content).values() if any(map(any, rows()))]
         lines: Iterable[Cells] = sheets[0]() if len(sheets) == 1 else ()
@@ -177,16 +180,30 @@ def too_long(path: Path, most: int, unit: str = "row") -> BeaconGateError:
     return BeaconGateError(f"{path} has more than the limit of {most:,} {unit}s. Split it.")
 
 
-def _csv_reader(content: bytes, separator: str, *, strict: bool) -> Iterator[list[str]]:
+def _content(path: Path, most_bytes: int) -> bytes:
+    if path.is_fifo() or path.is_char_device():
+        raise BeaconGateError(f"{path} is a pipe or a device, and a table is read twice. Save it as a file.")
+    return read_bounded(path, most_bytes)
+
+
+def _csv_reader(path: Path, content: bytes, separator: str, *, strict: bool) -> Iterator[list[str]]:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-    lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+    def lines() -> Iterator[str]:
+        """The library makes a whole row at once. Some of a line's separators may be within quotes."""
+        for line in io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline=""):
+            if len(line) > _SEPARATORS_IN_A_LINE and line.count(separator) > _SEPARATORS_IN_A_LINE:
+                raise too_large(path, SHEET_COLUMNS, "columns")
+            yield line
+
+    return csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _csv_rows(path: Path, content: bytes, separator: str) -> Iterator[Cells]:
     row = 0
     try:
-        for row, cells in enumerate(_csv_reader(content, separator, strict=True), start=1):  # noqa: B007
+        for cells in within_limits(path, _csv_reader(path, content, separator, strict=True)):
+            row += 1
             yield cells
     except csv.Error as error:
         raise BeaconGateError(f"{path}, row {row + 1}: {error}. Is a quotation mark unpaired?") from None
@@ -198,7 +215,11 @@ def _header(rows: Iterable[Cells], names: Sequence[str]) -> tuple[int, Cells] | 
         filled = [(row, cells) for row, cells in first if any(cells)]
         return max(filled, key=lambda each: sum(map(bool, each[1])) > 1, default=None)
     wanted = set(map(plain, names))
-    return next(((row, cells) for row, cells in first if wanted <= set(map(plain, cells))), None)
+    return next(((row, cells) for row, cells in first if wanted <= _names_in(cells)), None)
+
+
+def _names_in(cells: Cells) -> set[str]:
+    return {plain(cell) for cell in set(cells[:SHEET_COLUMNS]) if len(cell) <= _LONGEST_NAME}
 
 
 def _width(grid: Grid) -> int:

@@ -1,7 +1,6 @@
 """The tasks of a study with tools, made of the rows of their file or of the tables in `study.toml`."""
 
 import json
-import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
@@ -15,6 +14,7 @@ from beacon_gate.readers.faults import RowFault
 from beacon_gate.readers.item_file import PARQUET_SUFFIXES, Rows, parse_exactly, read_rows, rows_of
 from beacon_gate.readers.items import Columns, Items, row_of_totals, unknown_keys, with_cure
 from beacon_gate.readers.table import NearMiss
+from beacon_gate.readers.toml_text import parse_toml
 from beacon_gate.study.design import RULES
 
 _EXAMPLE = '{"tool": "write_file", "arguments": {"path": "note.txt"}}'
@@ -97,8 +97,8 @@ def _rules_in(given: Any) -> list[Any]:
     try:
         return _listed(parse_exactly(given.strip(), Decimal))
     except ValueError as error:
-        with suppress(ArithmeticError, RecursionError, ValueError):
-            [rules] = tomllib.loads(f"rules = {given.strip()}", parse_float=Decimal).values()
+        with suppress(ValueError):
+            [rules] = parse_toml(f"rules = {given.strip()}", Decimal).values()
             return _listed(rules)
         reason = error.msg.removesuffix(" at") if isinstance(error, json.JSONDecodeError) else error
         raise ValueError(

@@ -3,15 +3,21 @@
 import io
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
+from xml.parsers import expat
 from zipfile import ZipFile
 
 from beacon_gate.errors import BeaconGateError
+from beacon_gate.readers.table_limits import too_large, within_limits
 
 UNPACKED_BYTES = 128 * 1024 * 1024
+MOST_ELEMENTS = 5_000_000
+"""Of XML. A cell is one, and its value another."""
+ELEMENTS_AT_ONCE = 500_000
+"""openpyxl lets go of each row and each shared string once it has read it, and holds all else."""
 UNREADABLE = "\x00"
 """Stands for a date, whose typed text is lost, and for a formula's error."""
 
@@ -27,14 +33,35 @@ def worksheets(path: Path, content: bytes) -> dict[str, Callable[[], Iterator[li
     from openpyxl import load_workbook
 
     with _reading(path):
-        if sum(member.file_size for member in ZipFile(io.BytesIO(content)).infolist()) > UNPACKED_BYTES:
-            raise BeaconGateError(f"{path} unpacks to more than the limit of {UNPACKED_BYTES:,} bytes.")
-        book = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+        _check_size(path, ZipFile(io.BytesIO(content)))
+        book = load_workbook(io.BytesIO(content), read_only=True, data_only=True, keep_links=False)
     return {
         sheet.title: partial(_rows, path, sheet)
         for sheet in book.worksheets
         if sheet.sheet_state == "visible"
     }
+
+
+def _check_size(path: Path, archive: ZipFile) -> None:
+    if sum(member.file_size for member in archive.infolist()) > UNPACKED_BYTES:
+        raise BeaconGateError(f"{path} unpacks to more than the limit of {UNPACKED_BYTES:,} bytes.")
+    total = held_from = 0
+
+    def count(name: str, _: object) -> None:
+        nonlocal total, held_from
+        if (total := total + 1) > MOST_ELEMENTS:
+            raise too_large(path, MOST_ELEMENTS, "cells and values")
+        if name.endswith(("row", "si")):
+            held_from = total
+        elif total - held_from > ELEMENTS_AT_ONCE:
+            raise too_large(path, ELEMENTS_AT_ONCE, "styles, links, or cells in one row")
+
+    for member in archive.infolist():
+        parser, held_from = expat.ParserCreate(), total
+        parser.StartElementHandler = count
+        with archive.open(member) as file, suppress(expat.ExpatError):  # It may be a picture.
+            while chunk := file.read(1 << 20):
+                parser.Parse(chunk)
 
 
 @contextmanager
@@ -51,8 +78,7 @@ def _reading(path: Path) -> Iterator[None]:
 def _rows(path: Path, sheet: Any) -> Iterator[list[str]]:
     with _reading(path):
         sheet.reset_dimensions()  # Some programs write them wrong, which would cut the table short.
-        for cells in sheet.iter_rows():
-            yield [_shown(cell) for cell in cells[:_MOST_COLUMNS]]
+        yield from within_limits(path, (list(map(_shown, row[:_MOST_COLUMNS])) for row in sheet.iter_rows()))
 
 
 def _shown(cell: Any) -> str:

@@ -21,6 +21,8 @@ from beacon_gate.verify.study.plans import StudyPlans
 from beacon_gate.verify.study.runs import Filed, Runs
 from beacon_gate.verify.study.terms import check_conditions, check_enrollments
 
+MOST_FAILURES = 200_000
+
 
 class Exclusion(NamedTuple):
     pseudonym: str
@@ -58,7 +60,7 @@ class Chains:
         """
         person: Any = None
         keys: dict[int, PublicKey] = {}
-        runs, number = [], 0
+        runs, number, failures = [], 0, 0
         lines = enumerate(documents, start=1)
         for at, line in lines:
             more: Iterator[Any] = iter(())
@@ -80,6 +82,10 @@ class Chains:
                     keys = check_keys(line.get("keys", ()))
             except (VerificationError, *MALFORMED) as error:
                 self._fail(at, error)
+                if (failures := failures + 1) >= MOST_FAILURES:
+                    raise VerificationError(
+                        "chain", f"{failures:,} lines failed, so no more are read"
+                    ) from None
             deque(more, maxlen=0)  # What is left of a run that failed is no fault of its own.
         if person:
             yield self._subject(person, runs)

@@ -3,13 +3,12 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from io import BufferedReader
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
 from beacon_gate.protocol import study_export
 from beacon_gate.protocol.checkpoint import NOTE_BYTES
 from beacon_gate.protocol.encoding import b64url
-from beacon_gate.protocol.strict_json import parse_saved
+from beacon_gate.protocol.strict_json import TooManyPartsError, parse_saved
 from beacon_gate.reporting.codebook import EXPORT_FORMATS, FIRST_FORMAT
 from beacon_gate.verify.documents import UncheckableError, VerificationError, read_document
 from beacon_gate.verify.study.findings import Draft
@@ -19,6 +18,7 @@ from beacon_gate.verify.trust import TrustRoot, open_seal, trusted_checkpoint
 DOCUMENT_BYTES = 256 * 1024 * 1024
 """The limit of one JSON file, and of one line of the others."""
 
+_CHUNK_BYTES = 1 << 20
 _NEEDED = (
     study_export.CHECKPOINT,
     study_export.LEAVES,
@@ -100,9 +100,22 @@ class Export:
         for line in self.lines(name, watcher):
             try:
                 yield parse_saved(line)
+            except TooManyPartsError as error:
+                raise UncheckableError(f"a line of {name} is not read: {error}") from None
             except ValueError:
                 yield None
 
     def _digest(self, name: str) -> str:
+        """Each file is hashed before it is parsed, so this is where a line that is too long is refused."""
+        digest, line_bytes = hashlib.sha256(), 0
         with self.folder.open(name) as file:
-            return hashlib.file_digest(cast(BufferedReader, file), "sha256").hexdigest()
+            while chunk := file.read(_CHUNK_BYTES):
+                digest.update(chunk)
+                end = chunk.find(b"\n")
+                if line_bytes + (len(chunk) if end < 0 else end) >= DOCUMENT_BYTES:
+                    raise UncheckableError(
+                        f"a line of {name} is longer than the limit of {DOCUMENT_BYTES:,} bytes. "
+                        "Get the export again"
+                    )
+                line_bytes = line_bytes + len(chunk) if end < 0 else len(chunk) - chunk.rfind(b"\n") - 1
+        return digest.hexdigest()

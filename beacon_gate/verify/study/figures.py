@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from beacon_gate.protocol import study_export
@@ -22,6 +23,9 @@ from beacon_gate.verify.study.findings import Draft
 from beacon_gate.verify.study.plans import StudyPlans
 
 DECLARED = "the counts of invitations, consents and declines, and the snapshot's time"
+
+_LONGEST_LINE = 16 * 1024 * 1024
+"""Many times the longest that a Gate writes. A longer one is cut, and so is not what the evidence gives."""
 
 
 def check_figures(
@@ -99,7 +103,8 @@ class _Table:
         if not export.has(self._name):
             raise VerificationError("score", f"the export or its manifest lacks {self._name}")
         file = io.TextIOWrapper(export.folder.open(self._name), encoding="utf-8", newline="")
-        self._rows, self._number, self._is_right = read_csv(stack.enter_context(file)), 0, True
+        lines = iter(partial(stack.enter_context(file).readline, _LONGEST_LINE), "")
+        self._rows, self._number, self._is_right = read_csv(lines), 0, True
         self.expect({column: column for column in columns})
 
     def expect(self, row: Mapping[str, Any] | None) -> None:
