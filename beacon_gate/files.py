@@ -1,5 +1,6 @@
 """Files that only their owner may read, and bounded reads of the files that users bring."""
 
+import errno
 import logging
 import os
 import stat
@@ -9,6 +10,14 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import BinaryIO
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+
+_ROOM_BYTES = 1024 * 1024
+
+
+class _NoRoom(OSError):
+    """It names what was being written."""
 
 
 @cache
@@ -42,6 +51,23 @@ def require_folder_of(path: Path) -> None:
         raise IsADirectoryError(f"{path} is a folder. Name a file.")
 
 
+def require_room(folder: Path) -> None:
+    """Raise OSError unless the folder's disk takes a little more. The file has no name, and is not synced."""
+    with writing_to(folder), tempfile.TemporaryFile(dir=folder) as file:
+        file.write(bytes(_ROOM_BYTES))
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """A write that finds the disk full names no file, or only a draft. This makes it name `path`."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in NO_ROOM or isinstance(error, _NoRoom):
+            raise
+        raise _NoRoom(error.errno, error.strerror, str(path)) from None
+
+
 def write_private(path: Path, content: bytes, *, replace: bool = False) -> None:
     with private_draft(path, replace=replace) as file:
         file.write(content)
@@ -51,20 +77,21 @@ def write_private(path: Path, content: bytes, *, replace: bool = False) -> None:
 def private_draft(path: Path, *, replace: bool = False) -> Iterator[BinaryIO]:
     """Write a mode 0600 file durably, whole or not at all. Raise FileExistsError unless `replace`."""
     require_folder_of(path)
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    draft = Path(name)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            yield file
-            file.flush()
-            os.fsync(descriptor)
-        if replace:
-            draft.replace(path)
-        else:
-            path.hardlink_to(draft)
-    finally:
-        draft.unlink(missing_ok=True)
-    sync_folder(path.parent)
+    with writing_to(path):
+        descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+        draft = Path(name)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                yield file
+                file.flush()
+                os.fsync(descriptor)
+            if replace:
+                draft.replace(path)
+            else:
+                path.hardlink_to(draft)
+        finally:
+            draft.unlink(missing_ok=True)
+        sync_folder(path.parent)
 
 
 def sync_folder(folder: Path) -> None:

@@ -1,11 +1,14 @@
 """An export's tables again, as one SQLite file."""
 
-from collections.abc import Callable
-from contextlib import closing
+import errno
+import os
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from sqlite_utils import Database
+from sqlite_utils.utils import OperationalError
 
 from beacon_gate.reporting.cells import read_csv, unguarded
 from beacon_gate.reporting.codebook import DATASET
@@ -20,9 +23,21 @@ _COLUMN_TYPES: dict[str, tuple[type, Callable[[str], Any]]] = {
 }
 
 
+@contextmanager
+def _new_database(path: Path) -> Iterator[Database]:
+    """A full disk is told as it is for the export's other files."""
+    try:
+        with closing(Database(path, execute_plugins=False)) as database, database.conn:
+            yield database
+    except OperationalError as error:
+        if error.sqlite_errorname != "SQLITE_FULL":
+            raise
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from None
+
+
 def add_database(folder: Path) -> None:
     resources = [each for each in (*DATASET, *PUBLIC) if (folder / f"{each.name}.csv").exists()]
-    with closing(Database(folder / SQLITE_FILE, execute_plugins=False)) as database, database.conn:
+    with _new_database(folder / SQLITE_FILE) as database:
         for resource in resources:
             kinds = {name: kind for name, (kind, _) in resource.fields.items()}
             with (folder / f"{resource.name}.csv").open(encoding="utf-8", newline="") as file:

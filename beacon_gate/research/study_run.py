@@ -16,7 +16,7 @@ from beacon_gate.agents.faults import Fault
 from beacon_gate.agents.respondent import check_access, check_turn, open_respondent
 from beacon_gate.client.channel import Channel
 from beacon_gate.errors import BeaconGateError
-from beacon_gate.files import make_private_folder, write_private
+from beacon_gate.files import make_private_folder, write_private, writing_to
 from beacon_gate.operation import Operation
 from beacon_gate.protocol import study_export
 from beacon_gate.protocol.refusals import Code, Refusal
@@ -197,7 +197,9 @@ class StudyRun:
             ):
                 self._publish()
             if not has_results:
-                unpack(self._ask(export_verifiable), out / DATA, None, sqlite=False)
+                archive = self._ask(export_verifiable)
+                with writing_to(out / DATA):
+                    unpack(archive, out / DATA, None, sqlite=False)
 
     def _publish(self) -> None:
         try:

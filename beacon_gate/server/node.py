@@ -15,7 +15,7 @@ from beacon_gate.server.rate_limits import RateLimit
 from beacon_gate.server.readiness import Readiness
 from beacon_gate.server.session_cache import SessionCache
 from beacon_gate.settings import Settings
-from beacon_gate.store.interface import Unavailable, unobserved
+from beacon_gate.store.interface import NewerSchema, Unavailable, unobserved
 from beacon_gate.worker.analyst import Analyst
 from beacon_gate.worker.child_worker import ChildWorker
 from beacon_gate.worker.housekeeping import Housekeeper
@@ -25,6 +25,12 @@ from beacon_gate.worker.witness_upkeep import WitnessUpkeep
 
 FAILED_LOGINS = 10
 """A minute, at the dashboard."""
+
+_OUTDATED = (
+    "A newer Beacon Gate has migrated the store, so this server no longer writes to it. "
+    "Try again once the operator has upgraded the server."
+)
+_UPGRADE_WAIT = 5
 
 _log = logging.getLogger(__name__)
 
@@ -83,6 +89,8 @@ class Node:
             return error
         if isinstance(error, Unavailable):
             self.log.outage(str(error))
+            if isinstance(error, NewerSchema):
+                return Refusal(Code.UNAVAILABLE, _OUTDATED, retry_after=_UPGRADE_WAIT)
             return unavailable()
         _log.error("A request failed.", exc_info=error, extra={"fields": {"request_id": request_id}})
         return Refusal(Code.INTERNAL_ERROR, f"Tell the operator the request ID {request_id}.")

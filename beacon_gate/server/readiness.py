@@ -2,10 +2,11 @@
 
 import asyncio
 
+from beacon_gate.files import require_room
 from beacon_gate.fleet.workers import require_worker
 from beacon_gate.ops.gate import Gate, probe_store
 from beacon_gate.settings import Settings
-from beacon_gate.store.interface import StoreError, Tx, Unavailable
+from beacon_gate.store.interface import NewerSchema, StoreError, Tx, Unavailable
 
 
 class Readiness:
@@ -18,18 +19,26 @@ class Readiness:
         self._probe: asyncio.Future[None] | None = None
 
     async def check(self) -> None:
-        """Raise unless the store commits a write, and a worker is alive if one is needed.
-
-        A store that is full or read-only still answers reads.
-        """
+        """Raise unless the disks have room, the store commits a write, and a needed worker is alive."""
         now = self._gate.clock().seconds
         if self._probe is None or (self._probe.done() and now != self._probed_at):
             self._probed_at = now
-            self._probe = asyncio.ensure_future(self._gate.store.write(self._examine))
+            self._probe = asyncio.ensure_future(self._try())
+        await asyncio.shield(self._probe)
+
+    async def _try(self) -> None:
+        """A store that is full or read-only still answers reads. A withdrawal also needs the journal."""
+        store = self._gate.store
         try:
-            await asyncio.shield(self._probe)
+            await asyncio.to_thread(require_room, self._gate.journal.path.resolve().parent)
+            await store.check_room()
+            await store.write(self._examine)
+        except NewerSchema:
+            raise
         except StoreError as error:
             raise Unavailable(str(error)) from None
+        except OSError as error:
+            raise Unavailable(f"Nothing can be written in {error.filename}: {error.strerror}.") from None
 
     def _examine(self, tx: Tx) -> None:
         probe_store(tx)

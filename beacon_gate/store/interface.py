@@ -26,6 +26,10 @@ class Unavailable(StoreError):
     """Overloaded, locked, full or unreachable. The transaction may be tried again."""
 
 
+class NewerSchema(Unavailable):
+    """A later release has migrated the store, so this one must not write to it."""
+
+
 class Corrupt(StoreError):
     """The database engine cannot make sense of its own files."""
 
@@ -86,6 +90,9 @@ class Store(Protocol):
 
     def check_capacity(self) -> None:
         """Raise Unavailable if a write would be turned away, so that no work is spent preparing one."""
+
+    def check_room(self) -> Awaitable[None]:
+        """Raise Unavailable or OSError if the store's disk is full. A write in place would not show that."""
 
     def purge(self, *, only_if_small: bool = False) -> bool:
         """Remove what deleted rows left in the store's files, and say whether that was done. Blocks."""

@@ -1,12 +1,15 @@
 """One ordered list of migrations, the files in `schema/`, for both databases. Released files never change."""
 
 import re
-from functools import partial
 from importlib.resources import files
 
-from beacon_gate.store.interface import Corrupt, Store, StoreError, Tx
+from beacon_gate.store.interface import Corrupt, NewerSchema, StoreError, Tx
 
 VERSION_TABLE = "schema_versions"
+MIGRATED = "The store was migrated from format {} to {}, which earlier releases cannot open."
+
+STOP_PATIENCE = 2.0
+"""Seconds that a migration waits for others to let go of the store."""
 
 
 def migrations() -> list[str]:
@@ -24,11 +27,8 @@ def stored_version(tx: Tx) -> int:
     [(version,)] = tx.all(f"SELECT MAX(version) FROM {VERSION_TABLE}")
     if not isinstance(version, int):
         raise Corrupt(f"The store does not say which format it has: {VERSION_TABLE} is damaged.")
-    if version > (known := len(migrations())):
-        raise StoreError(
-            f"The store has format {version}, from a newer Beacon Gate; this one reads up to {known}. "
-            "Nothing was changed. Upgrade beacon-gate."
-        )
+    if version > len(migrations()):
+        raise newer_schema(version)
     return version
 
 
@@ -39,15 +39,23 @@ def usable_version(tx: Tx, *, create: bool) -> int:
     return version
 
 
-def migrate(store: Store, *, create: bool = True, version: int | None = None) -> None:
-    """To the latest version, unless an earlier one is asked for."""
-    scripts = migrations()[:version]
-    if store.read_blocking(partial(usable_version, create=create)) < len(scripts):
-        store.write_blocking(partial(_apply_missing, scripts))
+def newer_schema(version: int) -> NewerSchema:
+    return NewerSchema(
+        f"The store has format {version}, from a newer Beacon Gate; "
+        f"this one reads up to {len(migrations())}. Nothing was changed. Upgrade beacon-gate."
+    )
 
 
-def _apply_missing(scripts: list[str], tx: Tx) -> None:
-    tx.lock_store()
+def in_use(stored: int, latest: int, by_whom: str) -> StoreError:
+    return StoreError(
+        f"The store has format {stored} and must be migrated to {latest}, but {by_whom}. "
+        "Nothing was changed. Stop every `beacon-gate serve` and `beacon-gate worker` of the earlier "
+        "release, and whatever else uses the store. Then run this again."
+    )
+
+
+def apply_missing(scripts: list[str], tx: Tx) -> None:
+    """The caller holds the store's lock."""
     applied = stored_version(tx)
     for version, script in enumerate(scripts[applied:], start=applied + 1):
         for statement in re.sub(r"--.*", "", script).split(";"):

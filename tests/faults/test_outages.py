@@ -1,6 +1,8 @@
 """The store fails under load: clients get 503, nothing false is acknowledged, and the server recovers."""
 
 import errno
+import logging
+import shutil
 import sqlite3
 import subprocess
 import tempfile
@@ -11,11 +13,14 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from beacon_gate.store.interface import QUEUE_LIMIT
+from beacon_gate.ops.backup.envelope import BackupKey
+from beacon_gate.ops.gate import open_gate, open_store
+from beacon_gate.store.interface import QUEUE_LIMIT, StoreError
 from tests.faults.cohort import BusyCohort
 from tests.support.load import drive, new_runs, seed_actors, send_all
 from tests.support.postgres import Postgres
-from tests.support.processes import ServerProcess, eventually
+from tests.support.processes import COMMAND, ServerProcess, beacon_gate, eventually
+from tests.support.programs import ROOT
 from tests.support.wire import RUNS, outcome, site_of
 
 READINESS = "/api/health?readiness=1"
@@ -115,8 +120,53 @@ def test_the_disk_is_full(small_disk, settings_for, database):
             settings = settings_for(database, data_dir=small_disk / "data")
         with under_load(settings) as (site, cohort), filled(small_disk):
             cohort.meet_an_outage()
-            if database == "sqlite":  # PostgreSQL can still update a row in place.
-                eventually(lambda: outcome(site.http.get(READINESS)) == "unavailable")
+            eventually(lambda: outcome(site.http.get(READINESS)) == "unavailable")
+
+
+def test_a_gate_is_not_ready_while_its_journals_disk_is_full(small_disk, new_gate, caplog, monkeypatch):
+    gate = new_gate(data_dir=small_disk / "data")
+    monkeypatch.setattr(logging.getLogger("beacon_gate"), "handlers", [caplog.handler])
+
+    def readiness():
+        gate.clock.advance(1)
+        return gate.http.get(READINESS)
+
+    assert outcome(readiness()) == 200
+    with filled(small_disk):
+        refusal = readiness()
+    assert (outcome(refusal), str(small_disk) in refusal.text) == ("unavailable", False)
+    assert f"{small_disk / 'data'}: No space left on device" in caplog.text
+    assert outcome(readiness()) == 200
+
+
+def test_a_command_that_meets_a_full_disk_names_the_path_and_leaves_nothing(
+    small_disk, settings_for, tmp_path
+):
+    settings, key = settings_for("sqlite"), tmp_path / "backup.key"
+    BackupKey.generate(key)
+    open_gate(settings).store.close()
+    with filled(small_disk):
+        for command in (("backup", "create"), ("export", "--study", "default")):
+            out, env = small_disk / "out", {"BEACON_GATE_BACKUP_KEY_FILE": str(key)}
+            done = beacon_gate(*command, "--out", out, settings=settings, env=env)
+            assert (done.returncode, done.stderr) == (2, f"Error: {out}: No space left on device.\n")
+        assert [each.name for each in small_disk.iterdir()] == ["filler"]
+        done = beacon_gate("invite", settings=settings_for("sqlite", data_dir=small_disk / "data"))
+        assert (done.returncode, str(small_disk / "data/gate.sqlite3") in done.stderr) == (2, True)
+        with (small_disk / "version").open("wb") as full:
+            done = subprocess.run([COMMAND, "--version"], stdout=full, stderr=subprocess.PIPE, text=True)
+        assert (done.returncode, "standard output" in done.stderr.lower()) == (2, True)
+
+
+def test_a_store_is_not_migrated_without_room_for_its_copy(small_disk, settings_for):
+    folder = shutil.copytree(ROOT / "fixtures/5/data", small_disk / "data")
+    before = {each.name: each.read_bytes() for each in folder.iterdir()}
+    (spare := small_disk / "spare").write_bytes(bytes(100_000))
+    with filled(small_disk):
+        spare.unlink()
+        with pytest.raises(StoreError, match=f"{folder}/gate.sqlite3.schema-5 could not be written.* 1 MiB"):
+            open_store(settings_for("sqlite", data_dir=folder))
+    assert {each.name: each.read_bytes() for each in folder.iterdir()} == before
 
 
 def test_ten_times_what_the_queue_holds_is_turned_away_with_its_nonces_unspent(settings):

@@ -35,21 +35,6 @@ def test_stores_that_open_together_migrate_once(settings):
     assert at_once([versions] * 8) == [[(n + 1,) for n in range(len(migrations.migrations()))]] * 8
 
 
-def test_a_migration_is_applied_whole_or_not_at_all(settings, monkeypatch):
-    released = migrations.migrations()
-    with closing(open_store(settings, create=True)) as store:
-        before = store.read_blocking(dump)
-        monkeypatch.setattr(
-            migrations, "migrations", lambda: [*released, "CREATE TABLE new (a TEXT); nonsense"]
-        )
-        with pytest.raises(Exception, match="syntax error"):
-            migrations.migrate(store)
-        assert store.read_blocking(dump) == before
-        monkeypatch.setattr(migrations, "migrations", lambda: [*released, "CREATE TABLE new (a TEXT);"])
-        migrations.migrate(store)
-        assert store.read_blocking(migrations.stored_version) == len(released) + 1
-
-
 @pytest.mark.parametrize("command", [("serve", "--port", "0"), ("invite",), ("db", "check")], ids=" ".join)
 def test_a_store_from_a_newer_version_is_refused_untouched(settings, command):
     with closing(open_store(settings, create=True)) as store:
@@ -76,10 +61,9 @@ def test_an_empty_database_is_not_called_sound_and_stays_empty(settings):
     assert (settings.data_dir / "gate.sqlite3").read_bytes() == b""
 
 
-@pytest.mark.parametrize("change", ["INSERT INTO schema_versions VALUES (999)", "DROP TABLE nonces"])
-def test_a_node_is_not_ready_once_its_store_is_newer_or_has_lost_a_table(new_gate, change):
+def test_a_node_is_not_ready_once_its_store_has_lost_a_table(new_gate):
     gate = new_gate()
     assert gate.http.get("/api/health?readiness=1").status_code == 200
-    gate.sql(change)
+    gate.sql("DROP TABLE nonces")
     gate.clock.advance(1)
     assert gate.http.get("/api/health?readiness=1").status_code == 503

@@ -9,6 +9,7 @@ from beacon_gate.cli.options import AsJson, Format, Study
 from beacon_gate.cli.output import printable, remark, working
 from beacon_gate.cli.researcher.arguments import Url, ask_at, destination_at
 from beacon_gate.errors import BeaconGateError
+from beacon_gate.files import writing_to
 
 if TYPE_CHECKING:
     from beacon_gate.scoring.results import Results
@@ -117,7 +118,8 @@ def export(
             ready_witnesses(destination_at(url))
         operation = export_aggregates if public else export_verifiable if verifiable else export_dataset
         archive = ask_at(url, operation, study, labels=labels)
-        linked = unpack(archive, out, wanted, sqlite=sqlite)
+        with writing_to(out):
+            linked = unpack(archive, out, wanted, sqlite=sqlite)
     print(printable("\n".join(str(path) for path in sorted(out.iterdir()))))
     if verifiable:
         remark("This export is for auditors. It links pseudonyms to runs, so do not publish it.")

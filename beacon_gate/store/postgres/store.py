@@ -13,15 +13,24 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from beacon_gate.store.interface import (
     LOCK_PATIENCE,
     CommitObserver,
+    Row,
     StoreError,
     T,
     Tx,
     Unavailable,
     unobserved,
 )
-from beacon_gate.store.migrations import migrate
+from beacon_gate.store.migrations import migrations, newer_schema, usable_version
 from beacon_gate.store.postgres.pipeline import NoAnswer, Pipeline
 from beacon_gate.store.postgres.transaction import PostgresTx
+from beacon_gate.store.postgres.upgrade import (
+    APPLICATION_NAME,
+    announce,
+    newer_version,
+    schema_check,
+    session_mark,
+    upgrade,
+)
 from beacon_gate.store.threads import Threads
 
 _THREADS = 8
@@ -40,8 +49,12 @@ class PostgresStore:
         self._idle: deque[Pipeline] = deque()
         self._short = Threads(_THREADS, "transaction")
         self._long = Threads(2, "long-transaction")
+        self._version = latest = len(migrations())
+        self._schema_check: str | None = None
         try:
-            migrate(self, create=create)
+            if self.read_blocking(partial(usable_version, create=create)) < latest:
+                announce(self.write_blocking(upgrade), latest)
+            self._schema_check = schema_check(latest)
             if self.read_blocking(lambda tx: tx.one("SHOW fsync")) != ("on",):
                 _log.warning("PostgreSQL has fsync off, so a power cut can lose acknowledged writes.")
         except BaseException:
@@ -62,6 +75,9 @@ class PostgresStore:
 
     def check_capacity(self) -> None:
         self._short.check_capacity()
+
+    def check_room(self) -> Awaitable[None]:
+        return self.read(_spill)
 
     def purge(self, *, only_if_small: bool = False) -> bool:
         """PostgreSQL reclaims deleted rows itself, by autovacuum."""
@@ -86,6 +102,8 @@ class PostgresStore:
                 if not (retries := retries - 1):
                     raise _unavailable(error) from None
             except psycopg.Error as error:
+                if version := newer_version(error):
+                    raise newer_schema(version) from None
                 if isinstance(error, errors.InsufficientPrivilege | errors.InvalidSchemaName):
                     raise StoreError(
                         f"The role in DATABASE_URL must own the database: {_reason(error)}."
@@ -100,10 +118,12 @@ class PostgresStore:
         try:
             pipeline, reused = self._idle.pop(), True
         except IndexError:
-            pipeline, reused = Pipeline(psycopg.connect(self._conninfo, autocommit=True)), False
+            pipeline, reused = Pipeline(self._connect()), False
         pipeline.patience, committing, reusable = patience, False, False
         try:
             pipeline.queue(begin)
+            if begin == _WRITE and self._schema_check:
+                pipeline.queue(self._schema_check)
             try:
                 result = fn(PostgresTx(pipeline))
             except psycopg.Error:
@@ -132,6 +152,11 @@ class PostgresStore:
             self._on_commit(1)
         return result
 
+    def _connect(self) -> psycopg.Connection[Row]:
+        connection = psycopg.connect(self._conninfo, autocommit=True)
+        connection.execute(session_mark(self._version))
+        return connection
+
     def _close_idle(self) -> None:
         with suppress(IndexError):
             while True:
@@ -140,6 +165,12 @@ class PostgresStore:
 
 class _StaleConnection(psycopg.OperationalError):
     """A pooled connection had died before anything could have been committed on it."""
+
+
+def _spill(tx: Tx) -> None:
+    """PostgreSQL writes a temporary file of about 280 KB. That needs no privilege, and leaves nothing."""
+    tx.execute("SET LOCAL work_mem = '64kB'")
+    tx.execute("SELECT COUNT(*) FROM generate_series(1, 20000)")
 
 
 def _is_disconnection(error: psycopg.Error) -> bool:
@@ -165,7 +196,7 @@ def _reason(error: psycopg.Error) -> str:
 def _conninfo(url: str) -> str:
     """libpq quotes a URL that it cannot parse, password and all, so its complaint is not passed on."""
     defaults = {
-        "application_name": "beacon-gate",
+        "application_name": APPLICATION_NAME,
         "connect_timeout": int(LOCK_PATIENCE),
         "keepalives_idle": 30,
     }

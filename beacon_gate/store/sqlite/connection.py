@@ -32,6 +32,10 @@ _PASSING = frozenset(
         sqlite3.SQLITE_READONLY,
     }
 )
+_ADVICE = {  # A full disk is an I/O error when it is the log's index that cannot grow.
+    sqlite3.SQLITE_FULL: " Make room on its disk.",
+    sqlite3.SQLITE_IOERR: " Is its disk full?",
+}
 
 
 def connect(path: Path, *, patience: float) -> sqlite3.Connection:
@@ -55,10 +59,10 @@ def result_code(error: BaseException) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
-def store_error(error: BaseException) -> StoreError | None:
+def store_error(error: BaseException, path: Path) -> StoreError | None:
     """What `error` means for the store as a whole, if it is more than one statement's fault."""
     if result_code(error) in _PASSING:
-        return Unavailable(f"SQLite: {error}.")
+        return Unavailable(f"SQLite cannot use {path}: {error}.{_ADVICE.get(result_code(error), '')}")
     undecodable = isinstance(error, sqlite3.OperationalError) and not result_code(error)
     if undecodable or result_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
         return Corrupt(f"The SQLite file is damaged: {error}.")
@@ -66,11 +70,11 @@ def store_error(error: BaseException) -> StoreError | None:
 
 
 @contextmanager
-def translated_errors() -> Iterator[None]:
+def translated_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
-        raise store_error(error) or error from None
+        raise store_error(error, path) or error from None
 
 
 def execute_in_turn(db: sqlite3.Connection, statement: str) -> None:

@@ -12,8 +12,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from beacon_gate.store.interface import LOCK_PATIENCE, QUEUE_LIMIT, CommitObserver, T, Tx, Unavailable
+from beacon_gate.store.interface import LOCK_PATIENCE, QUEUE_LIMIT, CommitObserver, Row, T, Tx, Unavailable
 from beacon_gate.store.sqlite.connection import SqliteTx, result_code, store_error
+from beacon_gate.store.sqlite.guard import Guard
 
 _LOCK_POLL = 0.001
 _TUNING = """
@@ -34,11 +35,12 @@ class _Write:
 
 
 class SharedCommits:
-    def __init__(self, db: sqlite3.Connection, on_commit: CommitObserver) -> None:
+    def __init__(self, db: sqlite3.Connection, guard: Guard, on_commit: CommitObserver) -> None:
         """`db` must never block on a lock."""
         db.executescript(_TUNING)
         self._db = db
         self._tx = SqliteTx(db)
+        self._guard = guard
         self._on_commit = on_commit
         self._waiting: list[_Write] = []
         self._draining: asyncio.Task[None] | None = None
@@ -75,19 +77,20 @@ class SharedCommits:
         batch: list[_Write] = []
         try:
             await self._begin()
+            erasures = self._guard.after_begin(self._tx)
             batch = self._take()
             for write in batch:
                 if write.long:
                     await off_loop(self._thread, self._attempt, write)
                 else:
                     self._attempt(write)
-            await off_loop(self._thread, self._db.commit)
+            await off_loop(self._thread, self._commit, erasures)
             self._on_commit(len(batch))
         except Exception as error:
             # Nothing in the batch is durable, so even a refusal in it may rest on a write that was undone.
             batch = batch or self._take()
             for write in batch:
-                write.error = store_error(error) or error
+                write.error = store_error(error, self._guard.path) or error
             with suppress(sqlite3.Error):
                 self._db.rollback()
         for write in batch:
@@ -97,6 +100,10 @@ class SharedCommits:
                 write.answer.set_result(write.result)
             else:
                 write.answer.set_exception(write.error)
+
+    def _commit(self, erasures: Row | None) -> None:
+        self._guard.before_commit(self._tx, erasures)
+        self._db.commit()
 
     def _take(self) -> list[_Write]:
         batch, self._waiting = self._waiting, []
@@ -119,6 +126,6 @@ class SharedCommits:
             with self._tx.savepoint():
                 write.result = write.fn(self._tx)
         except Exception as error:
-            if store_error(error) or not self._db.in_transaction:
+            if store_error(error, self._guard.path) or not self._db.in_transaction:
                 raise
             write.error = error
