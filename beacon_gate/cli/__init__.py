@@ -1,7 +1,7 @@
 """The `beacon-gate` command: arguments in, text out. Each command imports what it needs when it runs."""
 
 import io
-import signal
+import os
 import sys
 from itertools import pairwise
 from typing import Annotated, NoReturn
@@ -11,6 +11,7 @@ import typer
 from beacon_gate import __version__
 from beacon_gate.cli.contents import Contents, add_commands, without_alias
 from beacon_gate.cli.output import printable
+from beacon_gate.cli.stopping import stopped_by_signals
 from beacon_gate.errors import BeaconGateError
 
 app = typer.Typer(
@@ -39,12 +40,14 @@ def _options(
 
 def main() -> None:
     """Exit 0 when done, 1 when the answer is no, and 2 when there is no answer."""
+    with stopped_by_signals():
+        _run()
+
+
+def _run() -> None:
     from beacon_gate.protocol.encoding import redact
     from beacon_gate.protocol.refusals import Refusal
 
-    signal.signal(
-        signal.SIGTERM, lambda number, _: sys.exit(128 + number)
-    )  # Scratch files and children go too.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # The terminal may lack a cohort's letters.
     arguments = without_alias(sys.argv[1:])
@@ -52,7 +55,10 @@ def main() -> None:
         _fail("Other users can see arguments, so a token must not be one. The command's --help says more.")
     add_commands(app, next((each for each in arguments if not each.startswith("-")), None))
     try:
-        app(arguments, prog_name="beacon-gate")
+        try:
+            app(arguments, prog_name="beacon-gate")
+        finally:
+            _flush_output()
     except Refusal as refusal:
         _fail(refusal.detail)
     except BeaconGateError as error:
@@ -62,7 +68,30 @@ def main() -> None:
             _fail(f"{error} To agree, run this again with --consent={error.digest}", 1)
         _fail(str(error), 1 if isinstance(error, Refused | EvidenceRejected) else 2)
     except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        _fail(_described(error))
+
+
+def _flush_output() -> None:
+    """Left to Python's exit, a failure would be a bare error number, and status 120."""
+    try:
+        if sys.stdout and not sys.stdout.closed:
+            sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise OSError(error.errno, error.strerror, "Standard output") from None
+
+
+def _described(error: OSError) -> str:
+    """Only standard output and nameless temporary files are written without `files.writing_to`."""
+    from tempfile import gettempdir
+
+    from beacon_gate.files import NO_ROOM
+
+    if error.filename:
+        return f"{error.filename}: {error.strerror}."
+    if error.errno in NO_ROOM:
+        return f"{error.strerror}, in the temporary folder {gettempdir()} or where standard output goes."
+    return str(error)
 
 
 def _without_api_key(arguments: list[str]) -> list[str]:

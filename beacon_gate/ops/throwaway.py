@@ -35,6 +35,7 @@ def throwaway_gate(variables: Mapping[str, str] | None = None, port: int = 0) ->
                 yield Settings.model_construct(data_dir=data_dir, public_url=_await_origin(server, log))
             finally:
                 server.terminate()
+                server.wait()  # After Ctrl-C, Popen would not, and the server could write its folder again.
 
 
 def _await_origin(server: "subprocess.Popen[bytes]", log: Path) -> str:

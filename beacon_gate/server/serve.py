@@ -37,7 +37,7 @@ _log = logging.getLogger(__name__)
 
 
 def serve(settings: Settings, host: str, port: int, workers: int, metrics_at: tuple[str, int] | None) -> None:
-    """Serve until SIGTERM or SIGINT, then finish the requests under way."""
+    """Serve until a signal stops it, then finish the requests under way."""
     logging.config.dictConfig(logging_config())
     if not settings.public_url and not is_loopback(host):
         raise SettingsError(
@@ -64,8 +64,7 @@ def serve(settings: Settings, host: str, port: int, workers: int, metrics_at: tu
             open_gate(settings).store.close()  # A fault in the settings or the store is told once, plainly.
             config = uvicorn_config(partial(_worker_app, settings, measured=bool(metrics)), origin, workers)
             run = partial(_supervise, config, listener)
-        # uvicorn raises the signal again once it has shut down. Either one is then a clean exit.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        # uvicorn raises the signal again once it has shut down, and the command takes any as Ctrl-C.
         with suppress(KeyboardInterrupt):
             _log.info("Serving. The protocol guide is at %s/", origin, extra={"fields": fields})
             run()
@@ -81,10 +80,14 @@ def _served_app(settings: Settings, metrics: Metrics | None, *, is_one_of_severa
 
 
 def _supervise(config: uvicorn.Config, listener: socket.socket) -> None:
-    Multiprocess(config, [listener]).run()
+    on_hangup = signal.getsignal(signal.SIGHUP)
+    supervisor = Multiprocess(config, [listener])
+    signal.signal(signal.SIGHUP, on_hangup)  # uvicorn's would start the workers again, even under `nohup`.
+    supervisor.run()
 
 
 def _worker_app(settings: Settings, *, measured: bool) -> ASGIApp:
+    signal.signal(signal.SIGHUP, lambda *_: None)  # The parent gets it too, and stops this in good order.
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     # The listener came by inheritance. A child that got it in turn would keep the port from the next server.
     keep_descriptors_from_children()

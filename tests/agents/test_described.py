@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-import signal
-from pkgutil import resolve_name
 
 import pytest
 from pydantic import ValidationError
@@ -13,7 +11,6 @@ from beacon_gate.agents.faults import AgentFault, Declined
 from beacon_gate.agents.respondent import Access, Turn, check_turn, open_respondent
 from beacon_gate.agents.transcript import Message
 from beacon_gate.agents.turn import Exchange
-from beacon_gate.cli.builder import evaluation
 from beacon_gate.cli.builder.agent_fields import agent_fields
 from beacon_gate.cli.builder.eval_ping import ping
 from beacon_gate.cli.builder.eval_range import run_range
@@ -21,7 +18,6 @@ from beacon_gate.errors import BeaconGateError
 from beacon_gate.fleet.registration import Registration
 from beacon_gate.harness.config import read_config
 from beacon_gate.protocol.refusals import Refusal
-from tests.harness.runs import KEY
 from tests.support.endpoints import Raw, endpoint, in_turn
 
 SECRET = "tok-0123456789abcdef"
@@ -98,29 +94,6 @@ def test_a_command_speaks_text_or_json_and_gets_none_of_the_judges_keys(written)
 def test_the_range_refuses_a_protocol_with_no_place_for_tools(written, tmp_path):
     with pytest.raises(BeaconGateError, match="The protocol http has no place for tools"):
         run_range(written(**HTTP), None, tmp_path / "bundle.json")
-
-
-@pytest.mark.parametrize("step", ["harness.config.read_prompt", "cli.builder.eval_session.counting"])
-def test_a_sigterm_that_lands_in_a_finaliser_still_ends_eval_run(written, tmp_path, monkeypatch, step):
-    class Finalised:
-        def __del__(self):
-            signal.raise_signal(signal.SIGTERM)
-
-    real = resolve_name(f"beacon_gate.{step}")
-
-    def interrupted(*given):
-        Finalised()
-        return real(*given)
-
-    monkeypatch.setattr(f"beacon_gate.{step}", interrupted)
-    monkeypatch.setattr("sys.unraisablehook", lambda _: None)
-    monkeypatch.setattr("beacon_gate.cli.builder.eval_output.sealing_key", lambda _: KEY)
-    before = signal.getsignal(signal.SIGTERM)
-    try:
-        with pytest.raises(SystemExit, match="143"):
-            evaluation.run(written(command="cat"), tmp_path / "report.json")
-    finally:
-        signal.signal(signal.SIGTERM, before)
 
 
 def registered(path):

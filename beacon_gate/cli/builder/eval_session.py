@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import signal
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from beacon_gate.agents.addresses import AddressPolicy
 from beacon_gate.agents.providers.choice import Choices, NoModel, open_providers
 from beacon_gate.agents.target import Target
 from beacon_gate.cli.output import counting, remark
+from beacon_gate.cli.stopping import stopping_by
 from beacon_gate.errors import BeaconGateError
 from beacon_gate.files import write_private
 from beacon_gate.harness.config import Config
@@ -41,15 +41,14 @@ def run_evaluation(
     policy: AddressPolicy,
     plan: Plan | None = None,
     save_to: Path | None = None,
-    exit_if_asked: Callable[[], None] = lambda: None,
 ) -> Evaluation:
     async def until_stopped(progress: Progress) -> Evaluation:
-        stop = asyncio.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        exit_if_asked()  # Only now can no signal be lost.
-        async with open_providers(models, os.environ) as providers:
-            return await evaluate(target, options, providers, policy, plan=plan, progress=progress, stop=stop)
+        stop, loop = asyncio.Event(), asyncio.get_running_loop()
+        with stopping_by(lambda: loop.call_soon_threadsafe(stop.set)):
+            async with open_providers(models, os.environ) as providers:
+                return await evaluate(
+                    target, options, providers, policy, plan=plan, progress=progress, stop=stop
+                )
 
     with counting("Preparing") as show:
         return asyncio.run(until_stopped(_Shown(show, options.k, save_to)))

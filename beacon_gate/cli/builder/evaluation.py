@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from beacon_gate.cli import options
-from beacon_gate.cli.builder.termination import remember_sigterm
 from beacon_gate.cli.output import print_json, printable, remark
 from beacon_gate.errors import BeaconGateError
 
@@ -89,7 +88,6 @@ def run(
 
     Exits 0 if it passed, 1 if it failed, and 2 if it could not be evaluated. Ctrl-C keeps what has finished.
     """
-    exit_if_asked = remember_sigterm()
     import os
 
     from beacon_gate.cli.builder.eval_output import Outputs, print_summary, sealing_key
@@ -103,11 +101,8 @@ def run(
     outputs = Outputs(output, junit, html, save_scenarios)
     outputs.check(config_file, folder / config.system_prompt_file, scenarios, key_file)
     models, key = models_for(config), sealing_key(key_file)
-    exit_if_asked()
     with running_agent(config, folder):
-        evaluation = run_evaluation(
-            target, config.options, models, config.policy, plan, save_scenarios, exit_if_asked
-        )
+        evaluation = run_evaluation(target, config.options, models, config.policy, plan, save_scenarios)
         report = outputs.write(evaluation, key)
     print_summary(report)
     remark(f"The sealed report is in {output}.")

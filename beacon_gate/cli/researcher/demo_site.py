@@ -65,8 +65,6 @@ def serve_demo(port: int) -> None:
         "BEACON_GATE_RANGE_MIN_SPAN": "0",
         "BEACON_GATE_RANGE_SEAL_RATE": "100",
     }
-    if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:  # Closing the terminal deletes the data too.
-        signal.signal(signal.SIGHUP, signal.default_int_handler)
     with suppress(KeyboardInterrupt), throwaway_gate(variables, port) as settings:
         origin = str(settings.public_url)
         with closing(open_store(settings)) as store:

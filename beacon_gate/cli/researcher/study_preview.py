@@ -52,8 +52,6 @@ def preview(
     walks = [Walk(each, levels) for each in _cohorts(design, cohort) for levels in conditions]
     if walks[MOST_LINKS:]:
         remark(f"These are {MOST_LINKS} of {len(walks):,}. Choose others with --cohort and --condition.")
-    if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:  # Closing the terminal deletes the data too.
-        signal.signal(signal.SIGHUP, signal.default_int_handler)
     with suppress(KeyboardInterrupt), tempfile.TemporaryDirectory(prefix="beacon-gate-") as folder:
         settings = Settings.model_construct(data_dir=Path(folder, "data"))  # With none of the user's own.
         with serving(settings, port, is_preview=True) as origin:

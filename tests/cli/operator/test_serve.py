@@ -40,7 +40,8 @@ def test_a_restart_keeps_the_key_the_sessions_and_the_spent_nonces(settings):
 
 
 @pytest.mark.parametrize(
-    ("stop", "workers"), [(signal.SIGTERM, "1"), (signal.SIGINT, "1"), (signal.SIGTERM, "2")]
+    ("stop", "workers"),
+    [(signal.SIGTERM, "1"), (signal.SIGINT, "1"), (signal.SIGTERM, "2"), (signal.SIGHUP, "2")],
 )
 def test_a_signal_lets_the_request_under_way_finish(settings_for, stop, workers):
     with ServerProcess(settings_for("sqlite"), "--workers", workers) as server, site_of(server) as site:
@@ -54,7 +55,7 @@ def test_a_signal_lets_the_request_under_way_finish(settings_for, stop, workers)
         with socket.create_connection(("127.0.0.1", server.port), timeout=30) as stream:
             stream.sendall(b"POST /v1/gate/runs HTTP/1.1\r\n" + head + b"\r\n")
             assert b"100 Continue" in stream.recv(1000)
-            server.process.send_signal(stop)
+            (os.killpg if stop == signal.SIGHUP else os.kill)(server.process.pid, stop)  # As a terminal does.
             time.sleep(1)  # Long enough for a server that does not wait to be gone.
             stream.sendall(body)
             assert b"201 Created" in stream.recv(1000)
