@@ -1,6 +1,7 @@
 """The public function, as a program calls it."""
 
 import shutil
+from zipfile import ZipFile
 
 import pytest
 
@@ -61,3 +62,11 @@ def test_one_failed_finding_makes_the_audit_false(tmp_path):
 def test_a_finding_that_was_not_checked_is_false():
     audit = audit_study(SAMPLE / "export", TrustRoot.parse({"keys": [STRANGER.public.jwk]}))
     assert (audit.integrity.verdict, bool(audit.integrity), bool(audit)) == ("not checked", False, False)
+
+
+def test_an_export_of_the_first_format_still_has_0_seconds_for_a_run_whose_clock_was_set_back():
+    """The release that had that format wrote the sample. Its runs took 10, 20 and -30 seconds."""
+    sample = ROOT / "tests/verify/clock-set-back.zip"
+    with ZipFile(sample) as archive:
+        assert b",0.0\r\n" in archive.read("runs.csv")
+        assert audit_study(sample, TrustRoot.parse(archive.read("trust.json")))
