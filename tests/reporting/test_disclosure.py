@@ -9,6 +9,7 @@ import pytest
 
 from beacon_gate.reporting.disclosure import disclose
 from beacon_gate.reporting.public_codebook import PUBLIC
+from beacon_gate.reporting.public_groups import TIME, Headcounts
 from beacon_gate.reporting.selection import views
 from beacon_gate.scoring.analysis import Intake
 from beacon_gate.scoring.comparisons import Question
@@ -219,3 +220,10 @@ def test_whoever_can_move_the_export_is_one_of_at_least_11_who_would_move_it_ali
         assert all(size > 10 for size in alike.values()), (change, sizes, planned)
         moved += len(alike)
     assert moved
+
+
+@pytest.mark.parametrize(("timed", "is_shown"), [(10, False), (11, True)])
+def test_a_person_whose_time_is_unknown_hides_nobody_elses(timed, is_shown):
+    runs = [sealed(True, seconds=each) for each in [*[10.0] * timed, None, None]]
+    [view] = views(results_of([Subject("a", [run]) for run in runs]))
+    assert Headcounts.of(view, None).allow(TIME.topic, [TIME]) == is_shown
