@@ -1,4 +1,4 @@
-PYTHON ?= $(firstword $(foreach name,python3 python3.14 python3.13 python3.12 python3.11,\
+PYTHON ?= $(firstword $(foreach name,python3 python3.15 python3.14 python3.13 python3.12 python3.11,\
 	$(shell $(name) -c 'import sys; sys.version_info >= (3, 11) and print("$(name)")' 2>/dev/null)))
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
@@ -8,7 +8,7 @@ COMPILE := $(BIN)/python -m compileall -qq -j 0 -x /tests/ beacon_gate .venv/lib
 CODEX_SDK := --no-deps 'openai-codex>=0.167,<0.168'
 NPM := $(shell command -v npm)
 
-.PHONY: demo test lint bench bench-results bench-models bench-range bench-harness bench-service bench-witnesses bench-tools bench-detection wheel-check docs release-surface constraints
+.PHONY: demo test lint bench bench-results bench-models bench-range bench-harness bench-service bench-witnesses bench-tools bench-detection crash-test wheel-check git-check docs release-surface constraints
 
 demo: .venv/.runtime
 	@$(BIN)/beacon-gate demo $(ARGS)
@@ -59,12 +59,18 @@ bench-tools: .venv/.dev
 bench-detection: .venv/.dev
 	$(BIN)/python -m tests.benchmarks.detection $(ARGS)
 
-# Builds the wheel, installs it by itself outside the checkout, and runs the demo there.
+# The crash test at length, with a tally for each database.
+crash-test: .venv/.dev
+	$(BIN)/pytest --quiet --capture=no tests/faults/test_crashes.py --kills 500 $(ARGS)
+
 wheel-check: | $(BIN)/python
 	set -e; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; \
 	$(BIN)/python -m pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir "$$folder" .; \
-	cd "$$folder"; "$(CURDIR)/$(BIN)/python" -m venv .venv; cp "$(CURDIR)/constraints.txt" .; \
-	$(INSTALL) beacon_gate-*.whl; $(BIN)/beacon-gate demo; $(BIN)/beacon-gate eval demo --html demo.html
+	.ci/try-install $(BIN)/python "$$folder"/beacon_gate-*.whl
+
+# Of the last commit, and not of the working tree.
+git-check: | $(BIN)/python
+	.ci/try-install $(BIN)/python 'git+file://$(CURDIR)'
 
 docs: .venv/.runtime
 	$(BIN)/python -c 'from beacon_gate.server.guide import *; print(guide_markdown(), end="")' > docs/reference/protocol.md
@@ -73,12 +79,13 @@ docs: .venv/.runtime
 release-surface: .venv/.dev
 	$(BIN)/python -m tests.support.surface
 
-# Pins whatever resolves today.
+# Pins whatever resolves today. Run it with Python 3.11, whose last numpy and scipy have no wheels for 3.15.
 constraints:
 	set -e; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; $(PYTHON) -m venv "$$folder"; \
 	"$$folder/bin/pip" install --quiet --no-compile --editable '.[dev]'; \
 	"$$folder/bin/pip" install --quiet --no-compile $(CODEX_SDK); \
-	"$$folder/bin/pip" freeze --exclude-editable > constraints.txt
+	"$$folder/bin/pip" freeze --exclude-editable \
+		| sed -E 's/^(numpy|scipy)==.*/&; python_version < "3.15"/' > constraints.txt
 
 $(BIN)/python:
 	$(if $(PYTHON),,$(error Python 3.11 or newer is needed. Install it, or name it: make PYTHON=/path/to/python))
