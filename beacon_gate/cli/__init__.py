@@ -83,15 +83,16 @@ def _flush_output() -> None:
 
 def _described(error: OSError) -> str:
     """Only standard output and nameless temporary files are written without `files.writing_to`."""
-    from tempfile import gettempdir
+    from tempfile import tempdir  # None until it has been used.
 
     from beacon_gate.files import NO_ROOM
 
     if error.filename:
         return f"{error.filename}: {error.strerror}."
     if error.errno in NO_ROOM:
-        return f"{error.strerror}, in the temporary folder {gettempdir()} or where standard output goes."
-    return str(error)
+        place = f"The temporary folder {tempdir}, or standard output" if tempdir else "Standard output"
+        return f"{place}: {error.strerror}."
+    return error.strerror or str(error)
 
 
 def _without_api_key(arguments: list[str]) -> list[str]:

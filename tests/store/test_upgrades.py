@@ -1,11 +1,12 @@
 """A store is migrated only when no earlier release has it open, aloud, and with a way back."""
 
-import os
 import shutil
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psycopg
 import pytest
@@ -65,10 +66,10 @@ def impatient(monkeypatch):
 @contextmanager
 def next_release(script):
     """Its migrations are ours, and one more."""
-    scripts = [*migrations.migrations(), script]
-    with pytest.MonkeyPatch.context() as patch:
-        for module in ("migrations", "sqlite.store", "sqlite.guard", "postgres.store", "postgres.upgrade"):
-            patch.setattr(f"beacon_gate.store.{module}.migrations", lambda: scripts)
+    with TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        schema = shutil.copytree(ROOT / "beacon_gate/store/schema", Path(folder, "schema"))
+        (schema / "999_next.sql").write_text(script)
+        patch.setattr(migrations, "files", lambda _: schema.parent)
         yield
 
 
@@ -164,7 +165,7 @@ def test_the_copy_is_private_and_whole_and_lasts_until_someone_withdraws(old, tm
         before = sorted(db.iterdump())
     (old.data_dir / "gate.sqlite3.schema-4.partial").write_text("left by a crash")
     for name in ("participant.jwk", "participant.jwk.gate.json"):
-        os.chmod(shutil.copy(ROOT / f"fixtures/{RELEASED}" / name, tmp_path), 0o600)  # noqa: PTH101
+        shutil.copy(ROOT / f"fixtures/{RELEASED}" / name, tmp_path / name).chmod(0o600)
     with LiveGate(old) as gate, connect(tmp_path / "participant.jwk", gate.url) as me:
         gate.enroll().finish()
         assert (copies(old), (old.data_dir / COPY).stat().st_mode & 0o777) == ([COPY], 0o600)
@@ -181,7 +182,7 @@ def test_the_copy_is_gone_before_another_process_commits_an_erasure_or_purges(ol
         assert purge_if_due(first)
         assert copies(old) == [COPY]
         with monkeypatch.context() as patch:
-            patch.setattr("pathlib.Path.unlink", lambda path, **_: os.rmdir(path))  # noqa: PTH106
+            patch.setattr(Path, "unlink", lambda path, **_: path.rmdir())  # Even root cannot do that.
             with pytest.raises(StoreError, match=f"{COPY} holds what is being erased"):
                 second.write_blocking(make_purge_due)
         assert second.read_blocking(lambda tx: tx.one("SELECT erased - purged FROM gate")) == (0,)
@@ -191,14 +192,14 @@ def test_the_copy_is_gone_before_another_process_commits_an_erasure_or_purges(ol
 
 @only_on("sqlite")
 def test_an_erasure_that_only_the_journal_has_takes_the_copy_with_it(old, tmp_path):
-    twin = shutil.copy(old.data_dir / "gate.sqlite3", tmp_path)
+    twin = shutil.copy(old.data_dir / "gate.sqlite3", tmp_path / "twin")
 
     def erase_in_journal(tx):
         actor = lock_actor(tx, tx.one("SELECT id FROM actors")[0])
         names = {"actor_hash": actor_hash(actor.id), "invitation_hash": hashed(actor.invitation_id)}
         Journal(old.data_dir).record(tx, "erasure", system_clock(), cause="operator", **names)
 
-    with closing(SqliteStore(tmp_path / twin, create=False, is_scratch=True)) as scratch:
+    with closing(SqliteStore(twin, create=False, is_scratch=True)) as scratch:
         scratch.write_blocking(erase_in_journal)
     assert list(tmp_path.glob("*schema*")) == []
     open_gate(old).store.close()
