@@ -19,6 +19,7 @@ from beacon_gate.protocol.origin import parse_origin
 SECRETS_KEY_RECIPE = "Make one with: python3 -c 'import secrets; print(secrets.token_urlsafe(32))'"
 
 _PREFIX = "BEACON_GATE_"
+_Days = Annotated[int | None, Field(ge=1, le=36_500)]
 
 
 class SettingsError(BeaconGateError):
@@ -56,12 +57,20 @@ class Settings(BaseSettings):
     allowed_endpoints: Annotated[tuple[str, ...], NoDecode] = ()
     model: Annotated[dict[str, object] | None, NoDecode] = None
     judge_model: Annotated[dict[str, object] | None, NoDecode] = None
+    model_workspaces: Annotated[tuple[str, ...] | None, NoDecode] = None
+    trace_retention_days: _Days = None
+    report_retention_days: _Days = None
+    agent_retention_days: _Days = None
+    audit_retention_days: _Days = None
     codex_bin: Path | None = None
     copilot_bin: Path | None = None
     github_client_id: str | None = None
     github_client_secret: SecretStr | None = None
     github_url: str = "https://github.com"
     github_api_url: str = "https://api.github.com"
+
+    def gives_models_to(self, workspace_id: str) -> bool:
+        return self.model_workspaces is None or workspace_id in self.model_workspaces
 
     @field_validator("data_dir")
     @classmethod
@@ -87,7 +96,7 @@ class Settings(BaseSettings):
             decode_secrets_keys(key.get_secret_value())
         return key
 
-    @field_validator("trusted_proxies", "allowed_endpoints", mode="before")
+    @field_validator("trusted_proxies", "allowed_endpoints", "model_workspaces", mode="before")
     @classmethod
     def _listed(cls, entries: object) -> object:
         return entries.replace(",", " ").split() if isinstance(entries, str) else entries

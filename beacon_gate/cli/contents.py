@@ -23,8 +23,8 @@ Participant
 Auditor
   verify, log                       Check evidence, and watch a Gate's log.
 Agent builder
-  eval, regression                  Test an agent, and replay its cases in CI.
-  agent, case, dataset, suite       Keep agents and their cases at a Gate.
+  eval, regression, dataset, suite  Test an agent, and replay its cases in CI.
+  agent, case, delete               Keep agents at a Gate, or delete their data.
 Operator
   serve, worker, db, backup, range  Run a Gate, and look after its store.
   workspace, api-key, signing-key   Manage access, and the Gate's own keys.
@@ -47,6 +47,7 @@ MODULES = {
     "builder.evaluation": ["eval"],
     "builder.regression": ["regression"],
     "builder.fleet": ["agent", "case", "dataset", "suite"],
+    "builder.deletion": ["delete"],
     "operator.serve": ["serve", "demo"],
     "operator.worker": ["worker"],
     "operator.database": ["db"],

@@ -18,6 +18,7 @@ from beacon_gate.protocol.strict_json import JsonObject
 Job = TypeVar("Job", bound=fleet_api.JobState)
 
 _LONGEST_PAUSE = 2
+_DELETION_WAIT = 3600
 
 
 class HarnessClient:
@@ -75,6 +76,9 @@ class HarnessClient:
     def restore_agent(self, agent_id: str) -> fleet_api.Agent:
         return cast(fleet_api.Agent, self._send("POST", f"agents/{_part(agent_id)}/restore"))
 
+    def delete_agent(self, agent_id: str) -> fleet_api.Removed:
+        return self._delete(f"agents/{_part(agent_id)}")
+
     def run_agent(self, agent_id: str, **fields: Unpack[given.RunFields]) -> fleet_api.Run:
         return cast(fleet_api.Run, self._send("POST", "runs", {"agent_id": agent_id, **fields}, once=True))
 
@@ -92,6 +96,13 @@ class HarnessClient:
 
     def cancel_run(self, run_id: str) -> fleet_api.Run:
         return cast(fleet_api.Run, self._send("POST", f"runs/{_part(run_id)}/cancel"))
+
+    def delete_run(self, run_id: str) -> fleet_api.Removed:
+        return self._delete(f"runs/{_part(run_id)}")
+
+    def delete_reports(self, before: int) -> fleet_api.Removed:
+        """Evaluations and regression runs. Here and elsewhere, `before` is in Unix milliseconds."""
+        return self._delete("reports", before=before)
 
     def list_runs(self, **page: Unpack[given.AgentPageFields]) -> fleet_api.Runs:
         return cast(fleet_api.Runs, self._send("GET", "runs", page))
@@ -115,6 +126,12 @@ class HarnessClient:
 
     def list_traces(self, **page: Unpack[given.TracePageFields]) -> fleet_api.Traces:
         return cast(fleet_api.Traces, self._send("GET", "traces", page))
+
+    def delete_trace(self, trace_id: str, *, agent_id: str | None = None) -> fleet_api.Removed:
+        return self._delete(f"traces/{_part(trace_id)}", agent_id=agent_id)
+
+    def delete_traces(self, before: int, *, agent_id: str | None = None) -> fleet_api.Removed:
+        return self._delete("traces", before=before, agent_id=agent_id)
 
     def get_metrics(self) -> fleet_api.Metrics:
         return cast(fleet_api.Metrics, self._send("GET", "/api/metrics"))
@@ -175,6 +192,9 @@ class HarnessClient:
     def cancel_gate(self, gate_run_id: str) -> fleet_api.Gate:
         return cast(fleet_api.Gate, self._send("POST", f"gates/{_part(gate_run_id)}/cancel"))
 
+    def delete_gate(self, gate_run_id: str) -> fleet_api.Removed:
+        return self._delete(f"gates/{_part(gate_run_id)}")
+
     def list_gates(self, **page: Unpack[given.PageFields]) -> fleet_api.Gates:
         return cast(fleet_api.Gates, self._send("GET", "gates", page))
 
@@ -210,8 +230,20 @@ class HarnessClient:
     def list_audit_events(self, **page: Unpack[given.PageFields]) -> fleet_api.AuditEvents:
         return cast(fleet_api.AuditEvents, self._send("GET", "audit", page))
 
+    def delete_audit_events(self, before: int) -> fleet_api.Removed:
+        return self._delete("audit", before=before)
+
+    def _delete(self, path: str, **fields: object) -> fleet_api.Removed:
+        return cast(fleet_api.Removed, self._send("DELETE", path, fields, once=True, wait=_DELETION_WAIT))
+
     def _send(
-        self, method: str, path: str, fields: Mapping[str, Any] | None = None, *, once: bool = False
+        self,
+        method: str,
+        path: str,
+        fields: Mapping[str, Any] | None = None,
+        *,
+        once: bool = False,
+        wait: float | None = None,
     ) -> JsonObject:
         channel = self._once if once else self._channel
         url = channel.origin + (path if path.startswith("/") else f"/api/v1/{path}")
@@ -224,7 +256,12 @@ class HarnessClient:
         query = None if has_body else {name: each for name, each in named.items() if each is not None}
         return channel.exchange(
             lambda: channel.http.build_request(
-                method, url, params=query, content=content, headers=self._headers
+                method,
+                url,
+                params=query,
+                content=content,
+                headers=self._headers,
+                timeout=wait or channel.http.timeout,
             )
         )
 

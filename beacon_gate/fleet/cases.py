@@ -8,6 +8,8 @@ from pydantic import JsonValue, ValidationError
 from beacon_gate.agents.record import Name
 from beacon_gate.fleet.agents import require_agent
 from beacon_gate.fleet.api import EXISTED, V1, operation
+from beacon_gate.fleet.deleted_rows import Deletion, remove_case
+from beacon_gate.fleet.deletion import begin_deletion
 from beacon_gate.fleet.workspace import AgentPage, Table
 from beacon_gate.harness.regression.items import (
     NO_EVALUATOR,
@@ -82,8 +84,8 @@ def update_case(ctx: Context, case_id: str, change: CaseChange) -> fleet_api.Cas
     if is_new:
         ctx.tx.execute("UPDATE suites SET case_count = case_count + 1 WHERE id = ?", old["suiteId"])
         ctx.audit("case.created", new["id"])
-    if new["id"] != case_id:
-        delete_case(ctx, case_id)
+    if new["id"] != case_id and remove_case(ctx.tx, case_id):
+        ctx.audit("case.deleted", case_id)  # Not in the journal, or a restore would leave neither of the two.
     return new
 
 
@@ -168,14 +170,12 @@ def list_cases(ctx: Context, page: CasePage) -> fleet_api.Cases:
     return {"cases": list(map(_case, rows)), "nextCursor": cursor}
 
 
-@operation("DELETE", f"{V1}/cases/{{caseId}}")
+@operation("DELETE", f"{V1}/cases/{{caseId}}", erases=True)
 def delete_case(ctx: Context, case_id: str) -> fleet_api.Deleted:
     """Take a case out of later regression runs."""
     # A regression run that is under way has its own copy.
     CASES.find(ctx, case_id)
-    for (suite_id,) in ctx.tx.all("DELETE FROM cases WHERE id = ? RETURNING suite_id", case_id):
-        ctx.tx.execute("UPDATE suites SET case_count = case_count - 1 WHERE id = ?", suite_id)
-        ctx.audit("case.deleted", case_id)
+    begin_deletion(ctx, Deletion("case", str(ctx.workspace), case_id))
     return {"id": case_id, "deleted": True}
 
 

@@ -47,7 +47,7 @@ class Deletion(NamedTuple):
             tests["id = ?"] = self.row_id or ""
         else:
             tests["id < ?"] = first_id_at(self.kind, self.before_ms)
-        if self.agent_id:
+        if self.agent_id is not None:
             tests["agent_id = ?"] = self.agent_id
         return " AND ".join(tests), list(tests.values())
 
@@ -66,7 +66,7 @@ def cases_of_trace(tx: Tx, workspace_id: str, agent_id: str, trace_id: str) -> l
     """One may have been moved to another agent, which may have a trace of its own by the same name."""
     rows = tx.all(
         """SELECT id FROM cases WHERE workspace_id = ? AND trace_id = ? AND (agent_id = ? OR NOT EXISTS (
-               SELECT 1 FROM traces WHERE traces.trace_id = cases.trace_id AND traces.agent_id = cases.agent_id
+               SELECT 1 FROM traces WHERE trace_id = cases.trace_id AND agent_id = cases.agent_id
            ))""",
         *(workspace_id, trace_id, agent_id),
     )
@@ -110,7 +110,7 @@ class Batch:
                 return count > 0
 
     def _traces(self, where: str, values: Sequence[Value]) -> bool:
-        """Cases go with a trace that is named, but not by age: a run of fewer cases would pass more easily."""
+        """Cases go with a named trace, but not by age: a run of fewer cases would pass more easily."""
         if not (deleted := delete_events(self.tx, where, values)):
             return False
         self.counts.update(traces=len(deleted.trace_ids), events=deleted.events)
@@ -132,7 +132,8 @@ class Batch:
         for job_id in job_ids:
             tx.lock("jobs", job_id)
             for (run_id,) in tx.all("DELETE FROM gate_runs WHERE job_id = ? RETURNING id", job_id):
-                tx.execute("UPDATE gate_runs SET baseline_id = NULL WHERE baseline_id = ?", run_id)
+                unsealed = "UPDATE gate_runs SET baseline_id = NULL WHERE baseline_id = ? AND summary IS NULL"
+                tx.execute(unsealed, run_id)
             for table in ("eval_runs", "job_reports", "job_parts"):
                 tx.execute(f"DELETE FROM {table} WHERE job_id = ?", job_id)
             tx.execute("DELETE FROM job_states WHERE id = ?", job_id)

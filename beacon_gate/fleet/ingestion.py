@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from operator import attrgetter
 
+from beacon_gate.fleet.trace_deletion import SUMS
 from beacon_gate.fleet.trace_events import EventRow
 from beacon_gate.fleet.workspace import not_found
 from beacon_gate.operation import Context
@@ -12,8 +13,6 @@ from beacon_gate.protocol.encoding import new_ordered_id
 from beacon_gate.protocol.fleet_api import BATCH_EVENTS
 from beacon_gate.protocol.refusals import Refusal
 from beacon_gate.store.interface import Row, Tx
-
-SUMS = ("events", "errors", "failed_assertions", "timed", "latency_ms")
 
 _EVENT_COLUMNS = (*EventRow._fields[:-2], "arrival")
 _ARRIVALS_A_MS = 4096  # More than one request may have.
@@ -49,10 +48,7 @@ _INTO_SIGNAL = f"""
 def ingest(ctx: Context, events: Sequence[EventRow | Refusal]) -> fleet_api.Ingested:
     """One that is refused is counted with its reason, and the rest are stored."""
     named = sorted({each.agent_id for each in events if isinstance(each, EventRow)})
-    own = "SELECT 1 FROM agents WHERE id = ? AND workspace_id = ?"
-    fresh: dict[str, dict[tuple[str, str], EventRow]] = {
-        each: {} for each in named if ctx.tx.one(own, each, ctx.workspace)
-    }
+    fresh: dict[str, dict[tuple[str, str], EventRow]] = {each: {} for each in named if _lock_own(ctx, each)}
     rejections: list[fleet_api.Rejection] = []
     for index, event in enumerate(events):
         if isinstance(event, EventRow) and event.agent_id in fresh:
@@ -71,10 +67,17 @@ def ingest(ctx: Context, events: Sequence[EventRow | Refusal]) -> fleet_api.Inge
     }
 
 
+def _lock_own(ctx: Context, agent_id: str) -> bool:
+    """So that two batches with events in common cannot deadlock. The agent may be deleted meanwhile."""
+    own = "SELECT 1 FROM agents WHERE id = ? AND workspace_id = ?"
+    if not ctx.tx.one(own, agent_id, ctx.workspace):
+        return False
+    ctx.tx.lock("agents", agent_id)
+    return ctx.tx.one(own, agent_id, ctx.workspace) is not None
+
+
 def _store(ctx: Context, agent_id: str, rows: dict[tuple[str, str], EventRow]) -> int:
-    """Under the agent's lock, so that two batches with events in common cannot deadlock."""
     tx = ctx.tx
-    tx.lock("agents", agent_id)
     values = [(*row[:-2], at) for at, row in enumerate(rows.values(), _ARRIVALS_A_MS * ctx.now.ms)]
     keys = _insert(
         tx, "trace_events", _EVENT_COLUMNS, values, "ON CONFLICT DO NOTHING RETURNING trace_id, event_id"

@@ -61,16 +61,21 @@ class LeasedJob:
     async def providers(
         self, agent_family: str, *, required: bool = False
     ) -> AsyncIterator[Providers | None]:
-        """The job's subscription, or else the operator's models, or else none."""
+        """The job's subscription, or else the operator's models if it may use them, or else none."""
         settings = self.worker.settings
+        is_listed = settings.gives_models_to(self.lease.workspace_id)
         if connection_id := self.lease.subscription_id:
             access = await self.transact(lambda ctx: subscriptions.access_to(ctx, connection_id))
+            if access.provider == "codex" and not is_listed:
+                raise NoModel(subscriptions.NOT_LISTED)
             async with open_subscription(access, settings) as provider:
                 counted = _Counted(provider, self.worker.store, connection_id)
                 yield Providers(counted, counted)
             return
+        if required and not is_listed:
+            raise NoModel(subscriptions.NOT_LISTED)
         try:
-            choices = configured_models(settings, agent_family, os.environ)
+            choices = configured_models(settings, agent_family, os.environ) if is_listed else None
         except NoModel:
             if required or settings.model or settings.judge_model:
                 raise

@@ -10,7 +10,7 @@ from beacon_gate.agents.record import Name
 from beacon_gate.fleet.api import EXISTED, V1, operation
 from beacon_gate.fleet.cases import add_case, as_item
 from beacon_gate.fleet.redaction import REDACTED
-from beacon_gate.fleet.traces import EVENTS_SHOWN, WhoseTrace, find_trace
+from beacon_gate.fleet.traces import EVENTS_SHOWN, WhoseTrace, find_trace, row_of_trace
 from beacon_gate.fleet.workspace import not_found
 from beacon_gate.harness.regression.items import Evaluator, Item
 from beacon_gate.operation import Context
@@ -108,6 +108,7 @@ class _Trace:
 @operation("POST", f"{V1}/cases/from-trace", Code.NOT_FOUND, status=201, other_status=EXISTED, is_tool=True)
 def promote_trace(ctx: Context, promotion: Promotion) -> tuple[fleet_api.Case, bool]:
     """Make a case of a trace's redacted input and its assertion."""
+    row_of_trace(ctx, promotion.trace_id, promotion.agent_id)
     trace = _Trace(ctx, promotion.trace_id, promotion.agent_id)
     draft = trace.draft(trace.chosen(promotion.event_id), is_named=promotion.event_id is not None)
     given = draft.input if promotion.input is None else promotion.input
@@ -128,6 +129,7 @@ def drafts_of(ctx: Context, trace_id: str, agent_id: str) -> list[Draft]:
 
 def promote_failures(ctx: Context, trace_id: str, agent_id: str) -> list[Draft]:
     """Make a case of each draft that lacks nothing, and return the others."""
+    row_of_trace(ctx, trace_id, agent_id)
     drafts = drafts_of(ctx, trace_id, agent_id)
     for draft in drafts:
         if item := _item_of(draft):

@@ -74,25 +74,25 @@ def start_replay(ctx: Context, case_id: str, replay: NewReplay) -> str:
 @operation("POST", f"{V1}/gates/{{gateRunId}}/cancel", name="cancel_gate")
 def cancel_regression_run(ctx: Context, run_id: str) -> fleet_api.Gate:
     """Stop a regression run. One that has ended stays as it ended."""
-    jobs.end_job(ctx, _find(ctx, run_id)["jobId"], "cancelled")
+    jobs.end_job(ctx, find_run(ctx, run_id)["jobId"], "cancelled")
     return get_regression_run(ctx, run_id)
 
 
-def _find(ctx: Context, run_id: str, field: str | None = None) -> fleet_api.GateSummary:
+def find_run(ctx: Context, run_id: str, field: str | None = None) -> fleet_api.GateSummary:
     return _summary(_RUNS.find(ctx, run_id, field))
 
 
 @operation("GET", f"{V1}/gates/{{gateRunId}}", role="viewer", name="get_gate")
 def get_regression_run(ctx: Context, run_id: str) -> fleet_api.Gate:
     """Read a regression run or a replay and, once it has completed, its sealed result."""
-    summary = _find(ctx, run_id)
+    summary = find_run(ctx, run_id)
     return {**summary, "report": jobs.read_report(ctx.tx, summary["jobId"])}
 
 
 @operation("GET", f"{V1}/gates/{{gateRunId}}/causes", name="get_gate_causes")
 def get_causes(ctx: Context, run_id: str) -> fleet_api.Causes:
     """Read why a run's cases were errors, in the agent's own words, which the sealed result leaves out."""
-    [(causes,)] = ctx.tx.all("SELECT causes FROM gate_runs WHERE id = ?", _find(ctx, run_id)["id"])
+    [(causes,)] = ctx.tx.all("SELECT causes FROM gate_runs WHERE id = ?", find_run(ctx, run_id)["id"])
     return {"causes": json.loads(causes or "{}")}
 
 
@@ -170,7 +170,7 @@ def _digest(cases: Sequence[Row]) -> str:
 
 def _baseline(ctx: Context, asked: NewGate, digest: str, branch: str) -> str | None:
     if (pinned := asked.baseline_gate_run_id) is not None:
-        if _find(ctx, pinned, "baselineGateRunId")["status"] != "completed":
+        if find_run(ctx, pinned, "baselineGateRunId")["status"] != "completed":
             raise invalid_field("baselineGateRunId", "That run has not completed")
         return pinned
     completed = _RUNS._replace(condition="summary IS NOT NULL")
@@ -199,7 +199,7 @@ def _queue(
 
 
 def _is_judged(item: str) -> bool:
-    return any(each.type == "judge" for each in Item.model_validate_json(item, context=STORED).all_checks)
+    return Item.model_validate_json(item, context=STORED).type == "judge"
 
 
 def _summary(row: Row) -> fleet_api.GateSummary:

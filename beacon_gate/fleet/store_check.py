@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 from beacon_gate.fleet import regression_runs, runs
 from beacon_gate.fleet.agents import CONFIG_COLUMN
-from beacon_gate.fleet.ingestion import SUMS
+from beacon_gate.fleet.deletion import audit_kept_from
 from beacon_gate.fleet.jobs import STATE_COLUMN
 from beacon_gate.fleet.registration import Registration
 from beacon_gate.fleet.subscriptions import TOKEN_COLUMN
+from beacon_gate.fleet.trace_deletion import SUMS
 from beacon_gate.ledger.secrets_key import SecretsKey
 from beacon_gate.protocol.canonical import jcs_digest
 from beacon_gate.protocol.encoding import sha256
@@ -56,11 +57,10 @@ _AGREEMENTS = {
         "SELECT id, done FROM jobs WHERE finished_at_ms IS NULL AND done != 0",
         "SELECT job_id, COUNT(*) FROM job_parts GROUP BY 1",
     ),
-    "job {}: it has no run, or no audit event": (
-        "SELECT id, 2 FROM jobs",
+    "job {}: it has no run": (
+        "SELECT id, 1 FROM jobs",
         """SELECT job_id, COUNT(*) FROM (
                SELECT job_id FROM eval_runs UNION ALL SELECT job_id FROM gate_runs
-               UNION ALL SELECT subject FROM audit_events WHERE action LIKE '%.queued'
            ) AS named GROUP BY 1""",
     ),
 }
@@ -76,10 +76,22 @@ def fleet_faults(
             for row in tx.stream(f"{one} EXCEPT {other}")
         )
         yield from map(fault.format, dict.fromkeys(differing))
+    yield from _audit_faults(tx)
     yield from _report_faults(tx, trust, checked)
     yield from _content_faults(tx)
     if secrets:
         yield from _secret_faults(tx, secrets)
+
+
+def _audit_faults(tx: Tx) -> Iterator[str]:
+    kept_from = audit_kept_from(tx)
+    for job_id, workspace_id, created_at_ms in tx.stream(
+        """SELECT id, workspace_id, created_at_ms FROM jobs WHERE id IN (
+               SELECT id FROM jobs EXCEPT SELECT subject FROM audit_events WHERE action LIKE '%.queued'
+           )"""
+    ):
+        if created_at_ms >= kept_from.get(workspace_id, 0):
+            yield f"job {job_id}: it has no audit event"
 
 
 def _report_faults(tx: Tx, trust: TrustRoot, checked: Counter[str]) -> Iterator[str]:

@@ -1,5 +1,10 @@
-"""What copying a store again must know of the fleet's rows, which its audit trail tells."""
+"""What copying a store again must know of the fleet's rows, which its audit trail and its journal tell."""
 
+import json
+
+from beacon_gate.fleet.deletion import JOURNAL_KIND, replay_deletion
+from beacon_gate.fleet.trace_deletion import recount_signals
+from beacon_gate.ledger.journal import stored_lines
 from beacon_gate.store.interface import Tx
 
 _REMOVALS = {"cases": "case.deleted", "subscriptions": "subscription.disconnected"}
@@ -21,3 +26,8 @@ def repeat_removals(tx: Tx) -> None:
             f"DELETE FROM {table} WHERE id IN (SELECT subject FROM audit_events WHERE action = ?)", action
         )
     tx.execute("UPDATE suites SET case_count = (SELECT COUNT(*) FROM cases WHERE suite_id = suites.id)")
+    entries = [json.loads(line) for _, line in stored_lines(tx, after=0)]
+    if deletions := [each for each in entries if each["kind"] == JOURNAL_KIND]:
+        for entry in deletions:
+            replay_deletion(tx, entry, is_audited=False)
+        recount_signals(tx)

@@ -5,9 +5,9 @@ import json
 from pydantic import Field
 
 from beacon_gate.fleet.api import V1, operation
-from beacon_gate.fleet.ingestion import SUMS
 from beacon_gate.fleet.runs import recent_runs
 from beacon_gate.fleet.span_losses import span_losses
+from beacon_gate.fleet.trace_deletion import SUMS
 from beacon_gate.fleet.workspace import Page, Table, count_rows
 from beacon_gate.operation import Context
 from beacon_gate.protocol import fleet_api

@@ -59,6 +59,14 @@ def find_trace(ctx: Context, trace_id: str, agent_id: str | None) -> fleet_api.T
     return found[0]
 
 
+def row_of_trace(ctx: Context, trace_id: str, agent_id: str | None) -> str:
+    """The Gate's own ID of it. Its agent is locked, so until the commit nobody else changes or deletes it."""
+    ctx.tx.lock("agents", agent_id := find_trace(ctx, trace_id, agent_id)["agentId"])
+    if row := ctx.tx.one("SELECT id FROM traces WHERE trace_id = ? AND agent_id = ?", trace_id, agent_id):
+        return str(row[0])
+    raise not_found("trace", "traceId")
+
+
 @operation("GET", f"{V1}/traces/{{traceId}}", role="viewer", is_tool=True)
 def get_trace(ctx: Context, trace_id: str, whose: WhoseTrace) -> fleet_api.Trace:
     """Read a trace's summary and its events, without their payloads."""

@@ -344,3 +344,14 @@ class Metrics(TypedDict):
 class Deleted(TypedDict):
     id: str
     deleted: Literal[True]
+
+
+class Removed(TypedDict):
+    """How many of each a deletion took. `events` are those of traces."""
+
+    agents: int
+    traces: int
+    events: int
+    cases: int
+    reports: int
+    auditEvents: int

@@ -1,6 +1,7 @@
 """The path of every request with an API key: admitting it, and performing its operation."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from inspect import iscoroutinefunction
 from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 
@@ -13,14 +14,18 @@ from beacon_gate.protocol.encoding import b64url
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.protocol.signature import Message
 from beacon_gate.research.operations import RESEARCH, named_study
+from beacon_gate.research.steps import StepwiseOperation
 from beacon_gate.server.exchange import PAGE_POLICY, Request, Response, bearer_token
 from beacon_gate.server.node import Node
 from beacon_gate.server.rate_limits import client_address
 from beacon_gate.server.routing import Access, Route
 from beacon_gate.store.interface import Tx
+from beacon_gate.store.threads import Threads
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+_STEPWISE = Threads(2, "steps")
 
 
 async def admit_key(node: Node, route: Route, message: Message) -> ApiKey:
@@ -67,6 +72,9 @@ class Caller(NamedTuple):
             if isinstance(result, Response):
                 return result
             status, body = operation.answer(result)
+        elif isinstance(operation, StepwiseOperation):
+            steps = partial(operation.perform_blocking, self.node.gate.store, self._context, fields)
+            status, body = operation.status, await _STEPWISE.run(steps)
         elif operation.effect is Effect.ANALYSE:
             ctx = await self.read(_with_known_study)
             status, body = operation.status, await self.node.analyst.perform(operation, ctx, fields)
@@ -97,6 +105,7 @@ class Caller(NamedTuple):
             path_id=self._path_id,
             role=key.role,
             author=Author(key.key_id, b64url(hashed[:16])),
+            has_gates_models=self.node.settings.gives_models_to(key.workspace),
         )
 
 

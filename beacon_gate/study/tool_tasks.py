@@ -60,6 +60,10 @@ class ToolTask:
     def has_lapsed(self, now: Instant) -> bool:
         return self.held_until is not None and self.held_until < now.seconds
 
+    def is_held_too_long(self, now: Instant) -> bool:
+        """The clock has been put back since its hold was renewed."""
+        return self.held_until is not None and self.held_until > now.seconds + 2 * LEASE
+
     def handle(self, key: SecretsKey) -> Handle | None:
         stored = self.encrypted_handle
         return Handle(*json.loads(key.decrypt(stored, column=_COLUMN))) if stored else None
@@ -121,6 +125,12 @@ def renew_hold(tx: Tx, key: TaskKey, host: str, *, is_busy: bool, now: Instant) 
             WHERE run_id = ? AND task_id = ? AND host = ? {"" if is_busy else "AND running IS NULL"}""",
         *(now.seconds + LEASE, *key, host),
     )
+
+
+def shorten_hold(tx: Tx, task: ToolTask, now: Instant) -> None:
+    """Its host, if it lives, has the usual time to renew it."""
+    shorten = "UPDATE tool_tasks SET held_until = ? WHERE run_id = ? AND task_id = ? AND held_until = ?"
+    tx.execute(shorten, now.seconds + LEASE, *task.key, task.held_until)
 
 
 def forget_hosts(tx: Tx) -> None:

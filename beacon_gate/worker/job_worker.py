@@ -39,10 +39,12 @@ class NameTaken(BeaconGateError):
 
 
 def work(settings: Settings, name: str, stop: threading.Event, idle_life: float = float("inf")) -> None:
-    """Until `stop`, SIGTERM or SIGINT. Its unfinished jobs then go back to the queue."""
+    """Until `stop`, SIGTERM, SIGINT or SIGHUP. Its unfinished jobs then go back to the queue."""
     logging.config.dictConfig(logging_config())
     chosen_models(settings)
-    for number in (signal.SIGINT, signal.SIGTERM):
+    # Under `nohup` it stays ignored, and a command already turns it into SIGTERM.
+    hangup = (signal.SIGHUP,) if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL else ()
+    for number in (signal.SIGINT, signal.SIGTERM, *hangup):
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
     make_private_folder(settings.data_dir)
     with child_worker.name_taken(settings.data_dir, name) as is_mine:
@@ -52,6 +54,7 @@ def work(settings: Settings, name: str, stop: threading.Event, idle_life: float 
             secrets = secrets_key(settings, store)
             store.write_blocking(lambda tx: ensure_signing_key(tx, secrets, system_clock()))
             worker = WorkerState(name, settings, store, secrets, Keyring(secrets), system_clock)
+            store.write_blocking(lambda tx: workers.beat(tx, name, system_clock()))  # Before it takes a job.
             with running_queues(worker, partial(perform_delivery, worker, stop)) as queues:
                 _log.info("The worker %s is ready.", name)
                 _keep_up(worker, queues, stop, idle_life)
@@ -60,22 +63,32 @@ def work(settings: Settings, name: str, stop: threading.Event, idle_life: float 
 
 
 def _keep_up(worker: WorkerState, queues: Queues, stop: threading.Event, idle_life: float) -> None:
-    store, due_before = worker.store, None
+    store, due_before, silences = worker.store, None, workers.Silences()
     next_beat = last_busy = time.monotonic()
     while not stop.is_set() and time.monotonic() < last_busy + idle_life:
         try:
             due, now = store.read_blocking(due_deliveries), time.monotonic()
-            if due != due_before or now >= next_beat:
-                queues.reconcile()
-            if now >= next_beat:
+            if is_beat_due := now >= next_beat:
                 store.write_blocking(lambda tx: workers.beat(tx, worker.name, worker.clock()))
                 next_beat = now + workers.HEARTBEAT
+            if is_beat_due or due != due_before:
+                queues.reconcile()
+            if is_beat_due:
+                _take_over_from_the_dead(worker, silences)
             due_before, last_busy = due, now if due else last_busy
         except Exception as error:
             _log.warning("The worker will try again: %s", str(error).partition("\n")[0])
             stop.wait(_PAUSE_AFTER_FAILURE)
         stop.wait(_LOOK_INTERVAL)
     stop.set()
+
+
+def _take_over_from_the_dead(worker: WorkerState, silences: workers.Silences) -> None:
+    heard = worker.store.read_blocking(workers.heartbeats)
+    heard.pop(worker.name, None)
+    for name, seen_at in silences.dead(heard):
+        if count := worker.store.write_blocking(partial(workers.take_over, name=name, seen_at=seen_at)):
+            _log.warning("The worker %s is silent. Its jobs went back to the queue: %s.", name, count)
 
 
 def _work_for_server() -> None:

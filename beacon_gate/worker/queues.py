@@ -11,11 +11,13 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+import sqlalchemy
 from dbos import DBOS, DBOSConfig, SetEnqueueOptions, SetWorkflowID
 
 from beacon_gate.fleet.job_lease import WorkerState
 from beacon_gate.fleet.jobs import RETRIES, Delivery, Kind, deliver_again, due_deliveries
-from beacon_gate.store.interface import Store
+from beacon_gate.fleet.workers import heartbeats
+from beacon_gate.store.interface import Store, StoreError
 
 DATABASE_FILE = "queues.sqlite3"
 REGRESSION_RUNS_AT_ONCE = 5
@@ -29,6 +31,7 @@ _LIMITS: dict[Kind, dict[str, Any]] = {
 }
 _UNFINISHED = ("ENQUEUED", "PENDING")
 _STOP_PATIENCE = 5
+_CONNECTIONS = 5
 _GRACE = 2
 """Seconds in which a live worker sees for itself that its job has ended."""
 
@@ -47,11 +50,16 @@ class Queues:
         # In this order: a job ends before its workflow does, so one that is still due was not finished by it.
         listed = DBOS.list_workflows(load_input=False, load_output=False)
         statuses = {each.workflow_id: each.status for each in listed}
+        known = self._store.read_blocking(heartbeats)
+        # Held by a worker that was taken for dead, took this job, and then did die.
+        stranded = {
+            each.workflow_id for each in listed if each.status == "PENDING" and each.executor_id not in known
+        }
         for delivery in self._store.read_blocking(due_deliveries):
             status = statuses.pop(workflow_id := f"{delivery.job_id}.{delivery.number}", None)
             if status is None:
                 self._enqueue(workflow_id, delivery)
-            elif status not in _UNFINISHED:
+            elif status not in _UNFINISHED or workflow_id in stranded:
                 self._store.write_blocking(partial(deliver_again, delivery=delivery))
         self._drop(statuses)
         for kind in self._queues:
@@ -88,8 +96,15 @@ def running_queues(worker: WorkerState, perform: Callable[[str, int], None]) -> 
 
     DBOS(config=_config(worker))
     try:
-        DBOS.launch()
-        yield Queues(worker.store, deliver)
+        try:
+            DBOS.launch()
+            queues = Queues(worker.store, deliver)
+        except sqlalchemy.exc.DBAPIError as error:
+            reason = str(error.orig).partition("\n")[0].rstrip(".")
+            raise StoreError(
+                f"The queue of jobs, which has a schema of its own, cannot be opened: {reason}."
+            ) from None
+        yield queues
     finally:
         DBOS.destroy(workflow_completion_timeout_sec=_STOP_PATIENCE)
 
@@ -103,7 +118,7 @@ def _config(worker: WorkerState) -> DBOSConfig:
         "executor_id": worker.name,
         "log_level": "CRITICAL",
         "use_listen_notify": False,
-        "sys_db_pool_size": 5,
+        "sys_db_pool_size": _CONNECTIONS,
     }
     if not settings.database_url:
         for earlier in settings.data_dir.glob(f"{DATABASE_FILE}*"):  # Only this worker has used it.
@@ -111,9 +126,32 @@ def _config(worker: WorkerState) -> DBOSConfig:
         (path := settings.data_dir / DATABASE_FILE).touch(mode=0o600)
         return {**config, "system_database_url": f"sqlite:///{path}"}
     [(schema,)] = worker.store.read_blocking(lambda tx: tx.all("SELECT current_schema()"))
-    address = settings.database_url.get_secret_value().partition("://")[2]
-    return {
-        **config,
-        "system_database_url": f"postgresql://{address}",
-        "dbos_system_schema": f"{schema}_dbos",
-    }
+    engine = _postgres_engine(settings.database_url.get_secret_value())
+    return {**config, "system_database_engine": engine, "dbos_system_schema": f"{schema}_dbos"}
+
+
+def _postgres_engine(url: str) -> sqlalchemy.Engine:
+    """The URL goes to libpq as it is, as the store's does. SQLAlchemy would read it by other rules."""
+    engine = sqlalchemy.create_engine(
+        "postgresql+psycopg://",
+        connect_args={
+            "connect_timeout": 10,
+            "client_encoding": "UTF8",
+            "fallback_application_name": "beacon-gate-queues",
+        },
+        pool_size=_CONNECTIONS,
+        max_overflow=0,
+        pool_pre_ping=True,
+    )
+
+    @sqlalchemy.event.listens_for(engine, "do_connect")
+    def give_url(_dialect: object, _record: object, arguments: list[str], _options: object) -> None:
+        arguments[:] = [url]
+
+    @sqlalchemy.event.listens_for(engine, "connect")
+    def limit_idleness(connection: Any, _: object) -> None:
+        """A worker that is paused must not keep the queue locked."""
+        connection.execute("SET idle_in_transaction_session_timeout = '60s'")
+        connection.commit()
+
+    return engine

@@ -31,6 +31,7 @@ from beacon_gate.study.tool_tasks import (
     record_fault,
     record_result,
     renew_hold,
+    shorten_hold,
 )
 
 INTERVAL = 1
@@ -75,6 +76,8 @@ class ToolGateway:
             await store.write(partial(self._renew, own, set(self._jobs)))
         held = await store.read(lambda tx: held_tasks(tx, now))
         for each in held:
+            if each.task.is_held_too_long(self._gate.clock()):
+                await store.write(partial(shorten_hold, task=each.task, now=self._gate.clock()))
             if each.task.has_lapsed(now) or (each.is_over and each.task.host in (None, self.host.id)):
                 self._drop(each.task.key)
                 if abandoned := await store.write(partial(self._let_go, each)):

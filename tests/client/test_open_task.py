@@ -139,7 +139,8 @@ def test_a_busy_environment_is_waited_for_while_the_run_has_time(
         if is_freed and client_time.time() == began + 12 * PERMIT_LIFE:
             holder.end()
 
-    monkeypatch.setattr("beacon_gate.worker.tool_gateway.renew_hold", lambda *_, **__: None)
+    for name in ("renew_hold", "shorten_hold"):
+        monkeypatch.setattr(f"beacon_gate.worker.tool_gateway.{name}", lambda *_, **__: None)
     monkeypatch.setattr(client_time, "sleep", sleep)
     monkeypatch.setattr("beacon_gate.client.open_task.time", client_time)
     if is_freed:

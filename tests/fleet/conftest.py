@@ -1,7 +1,9 @@
+import asyncio
 from contextlib import ExitStack
 
 import pytest
 
+from tests.fleet.lab import Lab
 from tests.support.endpoints import endpoint
 from tests.support.service import Service
 
@@ -38,3 +40,23 @@ def varied():
 @pytest.fixture
 def echo(serving):
     return serving(lambda request: f"You said {request.last['content']}")
+
+
+@pytest.fixture
+def new_lab(new_gate, monkeypatch):
+    monkeypatch.setattr("beacon_gate.worker.child_worker.ChildWorker.run", lambda _: asyncio.sleep(0))
+    labs = []
+
+    def make(**settings):
+        for name in [each for each in settings if each.endswith("_days")]:
+            monkeypatch.setenv(f"BEACON_GATE_{name.upper()}", str(settings[name]))
+        labs.append(Lab(new_gate(allowed_endpoints=("127.0.0.1",), **settings)))
+        return labs[-1]
+
+    yield make
+    assert [fault for lab in labs for fault in lab.faults()] == []
+
+
+@pytest.fixture
+def lab(new_lab):
+    return new_lab()

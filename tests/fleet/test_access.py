@@ -29,7 +29,11 @@ ASYNC = {"prefer": "respond-async"}
 
 def least_role(method, path):
     """The rule as the manual gives it, and not as the routes declare it."""
+    if (method, path) == ("DELETE", "/api/v1/audit"):
+        return "owner"
     if path.startswith(("/api/v1/keys", "/api/v1/audit")):
+        return "admin"
+    if method == "DELETE" and not path.startswith(("/api/v1/cases", "/api/v1/subscriptions")):
         return "admin"
     return (
         "viewer"
@@ -93,7 +97,8 @@ def naming(ids):
 
 def attempt(member, route, ids):
     body = naming(ids).get(route.handler.__name__, {}) if route.method in ("POST", "PATCH") else None
-    return member.send(route.method, route.path.format_map(ids), body, headers=ASYNC)
+    query = "?before=1" if route.method == "DELETE" and "{" not in route.path else ""
+    return member.send(route.method, route.path.format_map(ids) + query, body, headers=ASYNC)
 
 
 def call_tools(member, calls):
@@ -151,8 +156,13 @@ def test_every_route_and_tool_with_each_role_and_with_another_workspaces_key(own
             code = result.structured_content["code"] if result.is_error else None
             expected = "provider_failed" if name == "connect_codex" else None
             assert code == (expected if may(role, tools()[name]) else "forbidden"), (role, name)
+        owner.ingest_trace(event(ids["agentId"], traceId=role))
+        doomed = ids | {"traceId": role, "agentId": owner.register_agent("Spare")["id"]}
+        doomed |= {"runId": owner.run_agent(ids["agentId"], scenario_count=1, k=1)["id"]}
+        doomed |= {"gateRunId": owner.run_gate(suite_id=ids["suiteId"])["id"]}
         for route in sorted(KEYED, key=lambda route: route.method == "DELETE"):
-            status, name = attempt(member, route, ids).status_code, route.handler.__name__
+            named = doomed if route.method == "DELETE" else ids
+            status, name = attempt(member, route, named).status_code, route.handler.__name__
             allowed = [unserved.get(name, route.status), *(route.other_status or ())]
             assert status in (allowed if may(role, route) else [403]), (role, name)
 

@@ -109,11 +109,11 @@ def test_a_dead_workers_jobs_are_handed_over_and_readiness_follows_the_workers(s
             "1",
         ]
 
-        second = service.start_worker("second")
-        eventually(lambda: service.http.get(READINESS).status_code == 200)
         agent.released.set()
         begun = len(agent.sessions)
         assert "1 job of first" in beacon_gate("worker", "hand-over", "first", settings=settings).stdout
+        second = service.start_worker("second")
+        eventually(lambda: service.http.get(READINESS).status_code == 200)
         assert owner.wait_for_run(run_id, timeout=90)["status"] == "completed"
         assert len(agent.sessions) - begun == TOTAL - FINISHED + CLOSING
 

@@ -5,7 +5,10 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from beacon_gate.fleet import subscriptions
+from tests.fleet.test_access import in_workspace
 from tests.support.endpoints import endpoint
+from tests.support.gates import only_on
 from tests.support.scripted import PASS, Scripted, failing
 from tests.support.service import Service, refused
 from tests.support.subscriptions import FakeGitHub, fake_codex, fake_copilot
@@ -120,3 +123,31 @@ def test_a_callback_that_is_declined_wrong_or_a_revoked_keys_connects_nothing(si
     owner.revoke_key(leaver.key_id)
     refused(site.service.http.get(back), 422, "state")
     assert owner.list_subscriptions()["connections"] == []
+
+
+@only_on("sqlite")
+def test_only_a_listed_workspace_spends_the_gates_models(new_lab, serving, echo):
+    model = serving(lambda _: "It must not be asked.")
+    lab = new_lab(model={"name": "local", "baseUrl": model.url}, model_workspaces=("default",))
+    owner = lab.workspace()
+    agent = owner.agent(echo.url)
+    owner.case(agent, "Hi", "It is polite", "judge")
+    codex = in_workspace(owner, lambda ctx: subscriptions.connect(ctx, "codex", "a", None, None))["id"]
+    asks = [
+        ("runs", {"agentId": agent, "requireModel": True}),
+        ("runs", {"agentId": agent, "subscriptionConnectionId": codex}),
+        ("gates", {}),
+    ]
+    for path, body in (*asks, ("subscriptions/codex/start", {})):
+        assert "BEACON_GATE_MODEL_WORKSPACES" in refused(owner.send("POST", f"/api/v1/{path}", body), 403)
+    run = owner.get_run(lab.work(owner.run_agent(agent, scenario_count=1, k=1)))
+    assert (run["status"], run["usedModel"], run["certified"]) == ("completed", False, False)
+
+    # They were queued while it was listed, or by a server with other settings than the worker's.
+    lab.gate.node.settings = lab.settings.model_copy(update={"model_workspaces": (owner.workspace,)})
+    *runs, gate = [lab.work(owner._send("POST", path, body)) for path, body in asks]
+    assert all("BEACON_GATE_MODEL_WORKSPACES" in owner.get_run(each)["error"] for each in runs)
+    assert (owner.get_gate(gate)["outcome"], model.requests) == ("error", [])
+    lab.settings = lab.gate.node.settings
+    lab.work(owner.run_gate())
+    assert model.requests

@@ -7,6 +7,7 @@ import pytest
 
 from beacon_gate.fleet import agents, cases
 from beacon_gate.fleet.registration import Registration
+from beacon_gate.ledger.journal import Journal
 from beacon_gate.operation import Context
 from beacon_gate.ops.backup.dump import create_backup
 from beacon_gate.ops.backup.restore import restore_backup
@@ -35,7 +36,9 @@ def transact(settings, work):
     with closing(open_store(settings)) as store:
         secrets = secrets_key(settings, store)
         return store.write_blocking(
-            lambda tx: work(Context(tx, store, None, lambda: secrets, system_clock(), "default"))
+            lambda tx: work(
+                Context(tx, store, Journal(settings.data_dir), lambda: secrets, system_clock(), "default")
+            )
         )
 
 

@@ -188,6 +188,19 @@ def test_a_process_ends_with_its_task_its_actor_its_deadline_and_the_gate(settin
         )
 
 
+@only_on("sqlite")
+def test_a_dead_hosts_hold_lapses_as_soon_after_the_clock_goes_back(new_gate, tally):
+    gate = new_gate()
+    task = begun(study_on(gate, odd_server(tally)))
+    task.call("count", name="x")
+    dead = "UPDATE tool_tasks SET host = 'dead', held_until = held_until + 86400"
+    gate.store.write_blocking(lambda tx: tx.execute(dead))
+    eventually(lambda: gate.sql("SELECT held_until FROM tool_tasks") == [(gate.clock().seconds + 10,)])
+    assert task.state()["fault"] is None
+    gate.clock.advance(11)
+    eventually(lambda: task.state()["fault"] == "gate_stopped")
+
+
 def test_a_fault_of_the_environment_is_counted_apart(gate, tally, tmp_path):
     study = study_on(gate, odd_server(tally))
     crashed, changed, later = (begun(study) for _ in range(3))

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from beacon_gate.cli import options
+from beacon_gate.cli.builder.deletion import delete_agent
 from beacon_gate.cli.builder.regression import Compare, read_cases
 from beacon_gate.cli.builder.workspace_client import AgentId, BaseUrl, workspace_at
 from beacon_gate.cli.options import AsJson
@@ -89,6 +90,9 @@ def list_agents(base_url: BaseUrl = None, as_json: AsJson = False) -> None:
     """List the agents."""
     with workspace_at(base_url) as client:
         _print_all(client.list_agents, "agents", ("id", "name", "externalId", "status"), as_json)
+
+
+agent_app.command("delete")(delete_agent)
 
 
 @case_app.command("promote")

@@ -17,7 +17,7 @@ def run(
     context: typer.Context,
     name: Annotated[
         str | None,
-        typer.Option(metavar="TEXT", help="The same after a restart. By default, the host's name."),
+        typer.Option(metavar="TEXT", help="Each worker needs its own. By default, the host's name."),
     ] = None,
 ) -> None:
     """Run evaluations and regression runs for a Gate on PostgreSQL.
@@ -60,7 +60,7 @@ def list_workers(as_json: AsJson = False) -> None:
 
 @app.command("hand-over")
 def hand_over(name: Annotated[str, typer.Argument(metavar="NAME", help="From `worker list`.")]) -> None:
-    """Give a dead worker's jobs to the others, and forget it. They go on from what it had finished."""
+    """Give a worker's jobs to the others now, and forget it. They do so themselves once it is silent."""
     from beacon_gate.fleet import workers
     from beacon_gate.ops.gate import system_clock
     from beacon_gate.reporting.wording import counted

@@ -3,6 +3,7 @@
 from beacon_gate.server.dashboard import (  # noqa: F401 (they declare views)
     agents,
     cases,
+    deletions,
     fleet,
     invitations,
     people,

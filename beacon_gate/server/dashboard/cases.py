@@ -15,7 +15,7 @@ from beacon_gate.protocol.refusals import invalid_field
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.server.dashboard.evaluator_form import EVALUATOR_TYPES, EvaluatorForm
 from beacon_gate.server.dashboard.providers import own_models
-from beacon_gate.server.dashboard.routing import GATES, HOME, go_to, show, view
+from beacon_gate.server.dashboard.routing import GATES, HOME, go_to, perform, show, view
 from beacon_gate.server.exchange import Response
 from beacon_gate.server.keyed import Caller
 
@@ -88,8 +88,8 @@ async def change_case(caller: Caller, case_id: str, form: CaseForm) -> Response:
 
 
 @view("POST", f"{_CASE}/delete")
-async def delete_case(caller: Caller, case_id: str) -> Response:
-    await caller.write(cases.delete_case, case_id)
+async def delete_case(caller: Caller) -> Response:
+    await perform(caller, cases.delete_case)
     return go_to(GATES)
 
 

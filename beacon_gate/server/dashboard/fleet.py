@@ -107,4 +107,4 @@ def card_of(ctx: Context, agent: fleet_api.Agent) -> Card:
 
 def run_choices(ctx: Context) -> JsonObject:
     connections = subscriptions.list_subscriptions(ctx, Page(limit=PAGE_ROWS))["connections"]
-    return {"suites": get_args(Suite), "connections": connections}
+    return {"suites": get_args(Suite), "connections": connections, "is_unlisted": not ctx.has_gates_models}

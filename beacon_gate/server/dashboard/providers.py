@@ -18,6 +18,8 @@ _PROVIDERS = f"{HOME}/providers"
 
 
 def own_models(caller: Caller) -> Choices | None:
+    if not caller.node.settings.gives_models_to(caller.key.workspace):
+        return None
     try:
         return configured_models(caller.node.settings, "unknown", os.environ)
     except BeaconGateError:
@@ -30,7 +32,15 @@ async def list_providers(caller: Caller) -> Response:
     models = own_models(caller)
     listed = await caller.read(list_subscriptions, Page(limit=PAGE_ROWS))
     has_app = bool(settings.github_client_id and settings.github_client_secret)
-    return await show(caller, "providers", models=models, connections=listed["connections"], has_app=has_app)
+    is_listed = settings.gives_models_to(caller.key.workspace)
+    return await show(
+        caller,
+        "providers",
+        models=models,
+        is_listed=is_listed,
+        connections=listed["connections"],
+        has_app=has_app,
+    )
 
 
 @view("POST", f"{_PROVIDERS}/codex")

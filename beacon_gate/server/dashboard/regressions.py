@@ -34,6 +34,7 @@ async def history(caller: Caller, cursors: Cursors) -> Response:
             "cases": listed_cases(ctx, caller, CasePage(limit=LISTED, cursor=cursors.cases)),
             "suites": datasets.list_suites(ctx, Page(limit=PAGE_ROWS))["suites"],
             "connections": subscriptions.list_subscriptions(ctx, Page(limit=PAGE_ROWS))["connections"],
+            "is_unlisted": not ctx.has_gates_models,
         }
 
     return await show(caller, "gates", cursors, **await caller.read(read))

@@ -33,6 +33,8 @@ class GitHubAnswer(Fields):
 @operation("POST", f"{_SUBSCRIPTIONS}/codex/start", Code.PROVIDER_FAILED, status=201, is_tool=True)
 async def connect_codex(caller: Caller, asked: NewConnection) -> fleet_api.Connected:
     """Connect the subscription that Codex is signed in to on the Gate's machine."""
+    if not caller.node.settings.gives_models_to(caller.key.workspace):
+        raise Refusal(Code.FORBIDDEN, subscriptions.NOT_LISTED)
     with _as_refusals():
         account = await read_account(caller.node.settings.codex_bin)
     return {"connection": await caller.write(subscriptions.connect, "codex", account.name, asked.model, None)}
