@@ -126,6 +126,15 @@ def test_an_old_gates_result_verifies_and_an_old_backup_keeps_the_harness(sample
     assert (findings.faults, findings.checked["reports"]) == ([], 2)
 
 
+@pytest.mark.parametrize("sample", SAMPLES[5:], indirect=True, ids=lambda folder: folder.name)
+def test_an_old_journal_still_gives_the_decisions_that_it_sealed(sample, settings_for):
+    settings = settings_for("sqlite", backup_key_file=sample / "decisions/backup.key")
+    restored = restore_backup(settings, sample / "decisions/backup.age", sample / "decisions/erasures.jsonl")
+    once = dict.fromkeys(("new_draft", "opening", "amendment", "exclusion", "erasure", "retention"), 1)
+    assert (restored.findings.faults, restored.unconfirmed) == ([], [])
+    assert restored.replayed == {**once, "closure": 2}
+
+
 def test_an_old_export_with_every_statistic_verifies():
     sample = ROOT / "fixtures/study-1"
     trust = TrustRoot.parse(read(sample, "trust.json"))

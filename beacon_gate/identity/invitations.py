@@ -84,6 +84,11 @@ def revoke_invitation(tx: Tx, invitation_id: str) -> bool:
     return bool(tx.change(revoke, invitation_id))
 
 
+def discard_invitation(tx: Tx, invitation: Invitation) -> None:
+    """Of one whose token nobody was given. It stays if it has had another since."""
+    tx.execute("DELETE FROM invitations WHERE token_hash = ?", sha256(invitation.token.encode()))
+
+
 def forget_holder(tx: Tx, invitation_id: str) -> None:
     """Leave the place spent, and linked to no one."""
     tx.execute(

@@ -23,14 +23,15 @@ from beacon_gate.store.interface import Tx, Unavailable
 
 JOURNAL_FILE = "erasures.jsonl"
 
-_LINE_BYTES = 4096
+_LINE_BYTES = 256 * 1024 * 1024  # An amendment's line holds a whole plan.
 
 
 def hashed(*names: str) -> str:
     return hashlib.sha256(" ".join(names).encode()).hexdigest()
 
 
-def new_entry(kind: str, now: Instant, **members: str) -> JsonObject:
+def new_entry(kind: str, now: Instant, **members: object) -> JsonObject:
+    """No member may hold an object, since a line is known to be whole by its closing brace."""
     return {"id": new_id("jnl"), "kind": kind, "at": now.seconds, **members}
 
 
@@ -49,6 +50,11 @@ def stored_lines(tx: Tx, *, after: int) -> list[tuple[int, str]]:
     return [
         (seq, line) for seq, line in tx.all("SELECT seq, line FROM journal WHERE seq > ? ORDER BY seq", after)
     ]
+
+
+def stored_entries(tx: Tx, kind: str) -> list[JsonObject]:
+    lines = tx.all("SELECT line FROM journal WHERE line LIKE ? ORDER BY seq", f'%"kind":"{kind}"%')
+    return [json.loads(line) for (line,) in lines]
 
 
 def read_entries(path: Path) -> Iterator[JsonObject]:
@@ -74,7 +80,7 @@ class Journal:
             return True
         return found.st_ino != self._inode or found.st_size < self._read_to
 
-    def record(self, tx: Tx, kind: str, now: Instant, **members: str) -> None:
+    def record(self, tx: Tx, kind: str, now: Instant, **members: object) -> None:
         """Call this last: if the transaction then fails, the next start carries the line out."""
         store_entry(tx, entry := new_entry(kind, now, **members))
         with self._opened() as file:

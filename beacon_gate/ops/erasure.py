@@ -8,6 +8,7 @@ from beacon_gate.identity.actors import Actor, lock_actor
 from beacon_gate.identity.invitations import forget_holder
 from beacon_gate.ledger.journal import Journal, hashed
 from beacon_gate.ledger.keyring import Keyring
+from beacon_gate.ledger.sealed_notes import NoteKey
 from beacon_gate.protocol.encoding import b64url, sha256, unb64url
 from beacon_gate.protocol.events import actor_hash
 from beacon_gate.protocol.instant import Instant
@@ -56,8 +57,20 @@ def erase_actor(
     masked = secret and _masked(secret, actor)
     receipt = erase_rows(tx, actor, cause, masked, signer, now)
     names = {"actor_hash": actor_hash(actor.id), "invitation_hash": hashed(actor.invitation_id)}
-    journal.record(tx, "erasure", now, cause=cause, **names, **({"masked": masked} if masked else {}))
+    [(link_id, digest)] = tx.all(
+        """SELECT link_id, plan_digest FROM invitations JOIN studies ON studies.id = study_id
+           WHERE invitations.id = ?""",
+        actor.invitation_id,
+    )
+    place = place_key(tx, digest).seal({"cohort": actor.cohort, "link_id": link_id})
+    proof = {"masked": masked} if masked else {}
+    journal.record(tx, "erasure", now, cause=cause, place=place, **names, **proof)
     return {"status": "deleted", "receipt": receipt}
+
+
+def place_key(tx: Tx, digest: str) -> NoteKey:
+    """For the note by which a backup that never had the actor counts them, under their study's plan."""
+    return NoteKey("place", tx.all("SELECT salt FROM plans WHERE digest = ?", digest)[0][0])
 
 
 def erase_rows(tx: Tx, actor: Actor, cause: Cause, masked: str | None, signer: Signer, now: Instant) -> str:
@@ -67,14 +80,20 @@ def erase_rows(tx: Tx, actor: Actor, cause: Cause, masked: str | None, signer: S
         for name, rows in _ROWS_OF_ACTOR
     }
     erased |= delete_rows(tx, actor, cause, masked)
-    name = actor_hash(actor.id)
-    receipt = signer.sign({"actor_hash": name, "deleted_at": now.seconds, "erased": erased}, typ=RECEIPT_TYPE)
-    insert = "INSERT INTO deletions (actor_hash, receipt, cause, masked_secret) VALUES (?, ?, ?, ?)"
-    tx.execute(insert, name, receipt, cause, masked)
+    receipt = keep_receipt(tx, actor_hash(actor.id), erased, cause, masked, signer, now)
     count_withdrawal(
         tx, actor.study_id, actor.cohort, excluded=erased["exclusions"], outlived=int(cause == "retention")
     )
     make_purge_due(tx)
+    return receipt
+
+
+def keep_receipt(
+    tx: Tx, name: str, erased: dict[str, int], cause: Cause, masked: str | None, signer: Signer, now: Instant
+) -> str:
+    receipt = signer.sign({"actor_hash": name, "deleted_at": now.seconds, "erased": erased}, typ=RECEIPT_TYPE)
+    insert = "INSERT INTO deletions (actor_hash, receipt, cause, masked_secret) VALUES (?, ?, ?, ?)"
+    tx.execute(insert, name, receipt, cause, masked)
     return receipt
 
 

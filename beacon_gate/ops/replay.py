@@ -1,7 +1,9 @@
 """Carrying out the lines of an erasure journal that a store has not: after a crash, or after a restore."""
 
+import logging
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 
 from beacon_gate.errors import BeaconGateError
@@ -10,66 +12,84 @@ from beacon_gate.ledger import keyring
 from beacon_gate.ledger.journal import hashed, new_entry, store_entry
 from beacon_gate.ledger.secrets_key import SecretsKey
 from beacon_gate.ops.erasure import erase_rows
+from beacon_gate.ops.replay_latecomers import Latecomers
+from beacon_gate.ops.replay_studies import StudyReplay
 from beacon_gate.ops.takedown import take_down_rows
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.keys import PrivateKey, PublicKey
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.store.interface import Tx
-from beacon_gate.study.closing import close_for_good
-from beacon_gate.study.plans import every_version
-from beacon_gate.study.studies import get_study, study_ids
+from beacon_gate.study.retention import unconfirmed_retentions
+
+_log = logging.getLogger(__name__)
 
 
-def replay_journal(tx: Tx, entries: Iterable[JsonObject], secrets: SecretsKey, now: Instant) -> Counter[str]:
-    """How many lines of each kind changed something. A line about nothing in this store changes nothing."""
-    tx.lock_store()
-    done = {entry_id for (entry_id,) in tx.stream("SELECT id FROM journal")}
-    replay, changes = _Replay(tx, secrets, now), Counter[str]()
-    for entry in entries:
-        if entry["id"] in done:
-            continue
-        try:
-            changes[entry["kind"]] += bool(replay.steps[entry["kind"]](entry, Instant(entry["at"] * 1000)))
-        except (KeyError, TypeError, ValueError):
-            raise BeaconGateError(
-                f"The erasure journal's line {entry['id']} is damaged, or is from a newer Beacon Gate."
-            ) from None
-        store_entry(tx, entry)
-        done.add(entry["id"])
-    return +changes
+def replay_journal(tx: Tx, entries: Iterable[JsonObject], secrets: SecretsKey, now: Instant) -> None:
+    """At a start, where only the log can tell the operator."""
+    (replay := Replay(tx, secrets, now)).carry_out(entries)
+    if done := +replay.changes:
+        _log.warning("Lines of the erasure journal that the store lacked were carried out: %s", dict(done))
+    for study_id in sorted(
+        {*replay.studies.doubtful_closes, *(each.study_id for each in unconfirmed_retentions(tx))}
+    ):
+        _log.warning(
+            "The study %s was closed from a journal that may lack its amendments, so no retention period "
+            "is running. See `beacon-gate backup retention`.",
+            study_id,
+        )
 
 
-class _Replay:
+class Replay:
+    """`changes` counts what was done, by kind. A line about nothing in this store changes nothing."""
+
     def __init__(self, tx: Tx, secrets: SecretsKey, now: Instant) -> None:
         self._tx, self._secrets, self._now = tx, secrets, now
         self._ids = cache(
             lambda table: {hashed(each): each for (each,) in tx.stream(f"SELECT id FROM {table}")}
         )
-        self.steps: dict[str, Callable[[JsonObject, Instant], object]] = {
-            "beginning": lambda *_: None,
+        self.changes = Counter[str]()
+        self.studies = StudyReplay(tx, secrets, self.changes)
+        self.latecomers = Latecomers(tx, secrets)
+        self._steps: dict[str, Callable[[JsonObject, Instant], int]] = {
+            "beginning": lambda *_: 0,
             "erasure": self._erase,
             "revocation": self._revoke,
             "rebind": self._revoke,
             "invitation_revocation": self._revoke_invitation,
             "api_key_revocation": self._revoke_api_key,
-            "closure": self._close,
             "key_rotation": self._remember_key,
             "key_retirement": self._retire_key,
             "range_takedown": self._take_down,
+            "fleet_deletion": self._delete_from_fleet,
+            **self.studies.steps,
         }
+
+    def carry_out(self, entries: Iterable[JsonObject]) -> None:
+        """Plans come first, and then whoever enrolled, so that the log has both before any close."""
+        tx = self._tx
+        tx.lock_store()
+        done = {entry_id for (entry_id,) in tx.stream("SELECT id FROM journal")}
+        if not (due := list({entry["id"]: entry for entry in entries if entry["id"] not in done}.values())):
+            return
+        for entry in due:
+            store_entry(tx, entry)
+        with _reading("A line of the erasure journal"):
+            self.studies.follow_plans(due)
+            erasures = (entry for entry in due if entry["kind"] == "erasure")
+            if strangers := [each for each in erasures if each["actor_hash"] not in self._ids("actors")]:
+                self.latecomers.count(strangers, self._ids("invitations"))
+                self.changes["erasure"] += self.latecomers.counted.total()
+        for entry in sorted(due, key=_turn):
+            with _reading(f"The erasure journal's line {entry['id']}"):
+                self.changes[entry["kind"]] += self._steps[entry["kind"]](entry, Instant(entry["at"] * 1000))
 
     def _actor(self, entry: JsonObject) -> actors.Actor | None:
         return actors.lock_actor(self._tx, self._ids("actors").get(entry["actor_hash"], ""))
 
     def _erase(self, entry: JsonObject, at: Instant) -> bool:
-        tx = self._tx
         if actor := self._actor(entry):
-            signer = keyring.Keyring(self._secrets).signer(tx)
-            erase_rows(tx, actor, entry["cause"], entry.get("masked"), signer, at)
-        elif invitation_id := self._ids("invitations").get(entry["invitation_hash"]):
-            # They enrolled after the backup, which still has their label's hash.
-            invitations.forget_holder(tx, invitation_id)
-            return invitations.revoke_invitation(tx, invitation_id)
+            signer = keyring.Keyring(self._secrets).signer(self._tx)
+            erase_rows(self._tx, actor, entry["cause"], entry.get("masked"), signer, at)
         return actor is not None
 
     def _revoke(self, entry: JsonObject, at: Instant) -> bool:
@@ -97,19 +117,13 @@ class _Replay:
             api_keys.revoke_api_key(self._tx, key_id, at)
         return key_id is not None
 
-    def _close(self, entry: JsonObject, at: Instant) -> bool:
-        """Its answer keys are out, so it must not be open again."""
-        for study in (get_study(self._tx, study_id) for study_id in study_ids(self._tx, None)):
-            if (
-                study.status != "closed"
-                and every_version(self._tx, study.plan)[0].digest == entry["plan_digest"]
-            ):
-                close_for_good(self._tx, study, at)
-                return True
-        return False
-
     def _take_down(self, entry: JsonObject, _: Instant) -> bool:
         return take_down_rows(self._tx, self._ids("range_runs").get(entry["run_hash"], ""))
+
+    def _delete_from_fleet(self, entry: JsonObject, _: Instant) -> bool:
+        from beacon_gate.fleet.deletion import replay_deletion  # A server loads the fleet only if it is used.
+
+        return replay_deletion(self._tx, entry)
 
     def _remember_key(self, entry: JsonObject, at: Instant) -> bool:
         if is_ours := entry["follows"] in (key.thumbprint for key in keyring.signing_keys(self._tx)):
@@ -125,3 +139,26 @@ class _Replay:
             key = keyring.add_signing_key(tx, self._secrets, self._now)
             store_entry(tx, new_entry("key_rotation", self._now, public_key=key.jwk["x"], follows=thumbprint))
         return thumbprint in (key.thumbprint for key in keyring.signing_keys(tx))
+
+
+def _turn(entry: JsonObject) -> tuple[int, int]:
+    """A node writes its own lines before it has copied the others', so the file's order is not enough.
+
+    Results tell exclusions after a close from those before it, and count one whose actor was then erased.
+    """
+    match entry:
+        case {"kind": "closure"}:
+            return 1, 0
+        case {"kind": "exclusion", "is_late": True}:
+            return 2, 0
+        case {"kind": "erasure" | "retention"}:
+            return 3, entry["at"]
+    return 0, 0
+
+
+@contextmanager
+def _reading(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, TypeError, ValueError):
+        raise BeaconGateError(f"{what} is damaged, or is from a newer Beacon Gate.") from None

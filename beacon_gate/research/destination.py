@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from beacon_gate.errors import BeaconGateError
+from beacon_gate.errors import BeaconGateError, Unconfirmed
 from beacon_gate.ledger.journal import Journal
 from beacon_gate.ledger.keyring import Keyring
 from beacon_gate.operation import JSON, Context, Effect, Operation
@@ -107,18 +107,19 @@ class Remote(_Destination):
                 trust_env=not is_loopback(urlsplit(self.origin).hostname or ""),
             )
         except httpx2.RequestError as error:
-            raise BeaconGateError(f"No answer from {self.origin}: {error or type(error).__name__}") from None
+            was_sent = not isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
+            failure = Unconfirmed if was_sent else BeaconGateError
+            raise failure(f"No answer from {self.origin}: {error or type(error).__name__}") from None
+        failure = Unconfirmed if reply.is_server_error else BeaconGateError
         media_type = reply.headers.get("content-type")
         if reply.is_success and media_type == operation.media_type:
             return reply.content
         if media_type == "application/problem+json":
             problem = reply.json()
             if reply.status_code in (401, 429, 503):
-                raise BeaconGateError(f"{problem.get('title')}, at {self.origin}.")
-            raise BeaconGateError(str(problem.get("detail")))
-        raise BeaconGateError(
-            f"{self.origin} answered {reply.status_code}, but not as a Gate does. Check the URL."
-        )
+                raise failure(f"{problem.get('title')}, at {self.origin}.")
+            raise failure(str(problem.get("detail")))
+        raise failure(f"{self.origin} answered {reply.status_code}, but not as a Gate does. Check the URL.")
 
 
 Destination = Local | Remote

@@ -20,7 +20,7 @@ from beacon_gate.tasks.answers import type_of
 from beacon_gate.tasks.kind import TaskKind
 from beacon_gate.tasks.terms import Terms, is_publishable, question_of
 
-_COLUMN = "plans.encrypted_secrets"
+SECRETS_COLUMN = "plans.encrypted_secrets"
 _CACHE_LIMIT = 32
 _RETURN_URLS = ("return_url", "return_url_declined", "return_url_failed_attention")
 
@@ -164,7 +164,7 @@ def save_plan(
         "reason": reason,
         "created_at": now.seconds,
     }
-    digest = insert_plan(tx, plan, key.encrypt(jcs(vars(secrets)), column=_COLUMN))
+    digest = insert_plan(tx, plan, key.encrypt(jcs(vars(secrets)), column=SECRETS_COLUMN))
     if urls:
         tx.execute("UPDATE plans SET return_urls = ? WHERE digest = ?", jcs(urls).decode(), digest)
     return digest
@@ -200,7 +200,7 @@ def load_plan(tx: Tx, digest: str) -> Plan:
 
 def load_secrets(tx: Tx, digest: str, key: SecretsKey) -> Secrets:
     [(encrypted,)] = tx.all("SELECT encrypted_secrets FROM plans WHERE digest = ?", digest)
-    return Secrets(**json.loads(key.decrypt(encrypted, column=_COLUMN)))
+    return Secrets(**json.loads(key.decrypt(encrypted, column=SECRETS_COLUMN)))
 
 
 def answer_keys(tx: Tx, digest: str, key: SecretsKey) -> list[Any]:
@@ -218,6 +218,12 @@ def every_version(tx: Tx, plan: Plan) -> list[Plan]:
     while earlier := versions[0].amends:
         versions.insert(0, load_plan(tx, earlier))
     return versions
+
+
+def first_digests(tx: Tx, plan: Plan) -> list[str]:
+    """By which the journal knows its study: that of its first version, and any that this had as a draft."""
+    first = every_version(tx, plan)[0]
+    return [first.digest, *([first.draft] if first.draft else [])]
 
 
 def stored_versions(tx: Tx, plan: Plan) -> dict[str, JsonObject]:

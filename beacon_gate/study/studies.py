@@ -51,6 +51,15 @@ def freeze(tx: Tx, draft: Study) -> None:
     queue_leaf(tx, plan_leaf(draft.id, draft.plan.digest))
 
 
+def adopt_plan(tx: Tx, study: Study, digest: str) -> None:
+    """It replaces a draft's plan, and is an open study's next version."""
+    tx.execute("UPDATE studies SET plan_digest = ? WHERE id = ?", digest, study.id)
+    if study.status == "draft":
+        tx.execute("DELETE FROM plans WHERE digest = ?", study.plan.digest)
+    else:
+        queue_leaf(tx, plan_leaf(study.id, digest))
+
+
 def find_study(tx: Tx, study_id: str) -> Study | None:
     row = tx.one(f"{_SELECT} WHERE id = ?", study_id)
     return _study(tx, row) if row else None

@@ -10,9 +10,9 @@ from tests.support.wire import ok, outcome
 
 def test_the_drill_runs_as_written_and_brings_back_nobody_who_withdrew(settings_for, tmp_path):
     drill = (
-        (ROOT / "docs/reference/operations.md")
+        (ROOT / "docs/reference/backups.md")
         .read_text()
-        .partition("### The restore drill")[2]
+        .partition("## The restore drill")[2]
         .partition("\n## ")[0]
     )
     back_up, restore = re.findall(r"```sh\n(.*?)```", drill, re.DOTALL)

@@ -115,10 +115,8 @@ def test_nothing_deleted_revoked_or_spent_after_a_backup_comes_back(new_settings
         under_the_restores_key = ok(stays.get(f"{stays.finish()}/evidence"))
         assert ok(study.researcher.existing(closing.id).get())["status"] == "closed"
         assert outcome(study.post("/invitations/reissue", label="late leaver")) == "not_found"
-        assert [
-            each["label"]
-            for each in ok(study.post("/roster", rows=[roster[0], *roster[2:]], reissue=True))["invitations"]
-        ] == ["late"]
+        reissued = ok(study.post("/roster", rows=roster, reissue=True))["invitations"]
+        assert [each["label"] for each in reissued] == ["late"]
         assert outcome(challenge_of(WireActor(new), kept_link)) == "invitation_invalid"
         ok(study.post("/invitations/reissue", invitation_id=kept_link["invitation_id"]))
         links = {each["invitation_id"]: (each["state"], each["taken"]) for each in links_of(study)}

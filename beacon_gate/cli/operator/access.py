@@ -9,6 +9,7 @@ from beacon_gate.cli import options
 from beacon_gate.cli.operator.database import opened_store
 from beacon_gate.cli.options import AsJson
 from beacon_gate.cli.output import print_json, print_table, remark
+from beacon_gate.cli.shown_once import shown_once
 from beacon_gate.errors import BeaconGateError
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def first_owner(
     from beacon_gate.ops.gate import system_clock
 
     _check_workspace_id(workspace)
-    _print_key(*_in_store(lambda tx: create_first_owner(tx, workspace, system_clock()), create=True), as_json)
+    _make_key(lambda tx: create_first_owner(tx, workspace, system_clock()), as_json)
 
 
 @workspace_app.command("create")
@@ -78,10 +79,7 @@ def create_key(
 
     if not 0 < len(name) <= _NAME_LENGTH or not name.isprintable():
         raise BeaconGateError(f"--name is 1 to {_NAME_LENGTH} printable characters.")
-    key_id, api_key = _in_store(
-        lambda tx: create_api_key(tx, workspace, name, role, system_clock()), create=True
-    )
-    _print_key(key_id, api_key, as_json)
+    _make_key(lambda tx: create_api_key(tx, workspace, name, role, system_clock()), as_json)
 
 
 @key_app.command("list")
@@ -130,9 +128,12 @@ def _check_workspace_id(workspace: str) -> None:
         raise BeaconGateError(f"That cannot be a workspace's ID. {ID_RULE}.")
 
 
-def _print_key(key_id: str, api_key: str, as_json: bool) -> None:
-    if as_json:
-        print_json({"key_id": key_id, "api_key": api_key})
-    else:
-        remark(f"The key {key_id}, for BEACON_GATE_API_KEY, shown once:")
-        print(api_key)
+def _make_key(create: "Callable[[Tx], tuple[str, str]]", as_json: bool) -> None:
+    remedy = "If `beacon-gate api-key list` ends with it, `api-key revoke` it. Then run this again."
+    with shown_once("A key", remedy):
+        key_id, api_key = _in_store(create, create=True)
+        if as_json:
+            print_json({"key_id": key_id, "api_key": api_key})
+        else:
+            remark(f"The key {key_id}, for BEACON_GATE_API_KEY, shown once:")
+            print(api_key)

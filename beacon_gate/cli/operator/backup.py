@@ -1,19 +1,16 @@
 """`beacon-gate backup`."""
 
 import time
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from beacon_gate.cli import options
-from beacon_gate.cli.output import printable, remark, working
+from beacon_gate.cli.operator.restore_text import account_of, erasure_date, planned_days, shown_time
+from beacon_gate.cli.output import print_table, printable, remark, working
 from beacon_gate.errors import BeaconGateError
 from beacon_gate.protocol.limits import DAY
-
-if TYPE_CHECKING:
-    from beacon_gate.ops.backup.restore import Restored
 
 app = options.group(
     "backup", "Make, check, prune and restore encrypted backups. BEACON_GATE_BACKUP_KEY_FILE names their key."
@@ -61,16 +58,16 @@ def verify(file: File) -> None:
     from beacon_gate.settings import load_settings
 
     try:
-        with working("Checking"), unpacked(file, BackupKey(load_settings())) as (store, created_at, secrets):
-            findings = store.read_blocking(lambda tx: check_store(tx, secrets))
+        with working("Checking"), unpacked(file, BackupKey(load_settings())) as backup:
+            findings = backup.store.read_blocking(lambda tx: check_store(tx, backup.secrets))
     except BadBackup as error:
         print(printable(f"NOT USABLE: {error}"))
         raise typer.Exit(1) from None
     if findings.faults:
         print(printable(f"DAMAGED:{findings}"))
         raise typer.Exit(1)
-    print(f"Sound, as of {_shown(created_at)}: {findings.counts}.")
-    if secrets is None:
+    print(f"Sound, as of {shown_time(backup.created_at)}: {findings.counts}.")
+    if backup.secrets is None:
         remark("It has no secrets key. A restore needs the BEACON_GATE_SECRETS_KEY of that time.")
 
 
@@ -95,11 +92,57 @@ def restore(
     with working("Restoring"):
         restored = restore_backup(settings := load_settings(), file, journal)
     print(
-        printable("\n".join([*_account_of(restored, had_journal=bool(journal)), *after_new_origin(settings)]))
+        printable("\n".join([*account_of(restored, had_journal=bool(journal)), *after_new_origin(settings)]))
     )
     if restored.findings.faults:
         print(printable(f"DAMAGED, as the store was when it was backed up:{restored.findings}"))
         raise typer.Exit(1)
+
+
+@app.command()
+def retention(
+    study: Annotated[
+        str | None, typer.Option("--study", metavar="ID", help="With --days: the study.")
+    ] = None,
+    days: Annotated[
+        int | None,
+        typer.Option(min=0, max=36_500, metavar="N", help="Erase its participants N days after its close."),
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Go on even if that day has passed.")] = False,
+) -> None:
+    """List when each closed study is erased, or set a period that a restore left unconfirmed."""
+    from beacon_gate.cli.operator.database import opened_store
+    from beacon_gate.ledger.journal import Journal
+    from beacon_gate.ops.gate import system_clock
+    from beacon_gate.study.retention import confirm_retention, retention_after, retentions
+
+    if (study is None) != (days is None):
+        raise BeaconGateError("Give both --study and --days, or neither to list the closed studies.")
+    with opened_store() as (settings, store):
+        if study is not None and days is not None:
+            asked, now = store.read_blocking(lambda tx: retention_after(tx, study, days)), system_clock()
+            if (asked.erase_at or 0) <= now.seconds and not yes:
+                raise BeaconGateError(
+                    f"That period ended at {erasure_date(asked)}, so a running server would erase every "
+                    f"participant of {study} within a minute. Export what you need, and then give --yes."
+                )
+            store.write_blocking(
+                lambda tx: confirm_retention(tx, study, days, Journal(settings.data_dir), now)
+            )
+        closed = store.read_blocking(retentions)
+    print_table(
+        ("study_id", "closed", "plan's days", "erased"),
+        (
+            (
+                each.study_id,
+                shown_time(each.closed_at) if each.closed_at else "unknown",
+                planned_days(each),
+                erasure_date(each),
+            )
+            for each in closed
+            if study in (None, each.study_id)
+        ),
+    )
 
 
 @app.command()
@@ -131,33 +174,3 @@ def _require_new(path: Path) -> None:
     require_folder_of(path)
     if path.exists():
         raise BeaconGateError(f"{path} exists, and is never overwritten. Choose another --out.")
-
-
-def _account_of(restored: "Restored", *, had_journal: bool) -> Iterator[str]:
-    yield f"Restored the store of {_shown(restored.backed_up_at)}: {restored.findings.counts}."
-    replayed = ", ".join(f"{kind.replace('_', ' ')} {count:,}" for kind, count in restored.replayed.items())
-    if had_journal and restored.journal_ends_at:
-        yield f"The journal ends at {_shown(restored.journal_ends_at)}. Was anyone erased after that?"
-        yield f"Carried out again from the journal: {replayed or 'nothing was needed'}."
-    else:
-        yield "WITHOUT A JOURNAL: whoever was deleted or revoked after the backup is back. Erase them again."
-    yield "Sessions, challenges and permits are void. Participants renew by key, and need nothing from you."
-    yield "Enrollments, runs, exclusions and amendments made after the backup are lost."
-    if restored.has_new_signing_key:
-        yield "The backup's signing key had been retired, so it has a new one. Publish the trust root anew."
-    yield f"The log has the new origin {restored.log_origin}. Tell those who watch it."
-    for study_id, count in restored.invitations.items():
-        yield (
-            f"Reissue {count:,} unspent invitations of {study_id}: `roster import --reissue`, "
-            "`token reissue` or `invite`. Whoever enrolled after the backup is among them."
-        )
-    for study_id, link_id in restored.open_links:
-        yield f"Reissue the open link: `token reissue --study {study_id} --invitation {link_id}`"
-    for study_id, actor_id in restored.revoked_actors:
-        yield f"If it was rebound since, do so again: `actor rebind --study {study_id} --actor {actor_id}`"
-    for key in restored.api_keys:
-        yield f"Reissue the API key {key}: `api-key create`."
-
-
-def _shown(seconds: int) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(seconds))

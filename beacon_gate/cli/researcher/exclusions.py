@@ -30,7 +30,8 @@ def exclude(
 ) -> None:
     """Set a participant aside, or a table of them, on the record.
 
-    It cannot be undone. Results then appear both with and without those excluded. A table is all or nothing.
+    It cannot be undone. Results then appear both with and without those excluded.
+    If a row of a table is wrong, nobody is excluded. If it is interrupted, run it again.
     """
     from beacon_gate.research.operations.people import exclude_actor
 

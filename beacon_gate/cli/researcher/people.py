@@ -10,6 +10,7 @@ from beacon_gate.cli import options
 from beacon_gate.cli.options import ActorId, AsJson, Days, InvitationId, Label, PublicKeyFile, Study
 from beacon_gate.cli.output import confirm_at_terminal, print_json, printable, remark, remark_ignored
 from beacon_gate.cli.researcher.arguments import Url, ask_at
+from beacon_gate.cli.shown_once import shown_once
 from beacon_gate.errors import BeaconGateError
 from beacon_gate.protocol.limits import DAY, INVITATION_LIFE, MOST_PLACES
 from beacon_gate.protocol.origin import join_link
@@ -25,6 +26,11 @@ actor_app = options.group("actor", "Revoke an enrolled actor, give it a new key,
 
 _DAYS = INVITATION_LIFE // DAY
 _LABELS_SHOWN = 3
+_AGAIN = "Run this again, which voids it and prints another."
+_REISSUE = (
+    "Run this again with --reissue. That replaces the unspent token of every row, "
+    "so leave out those whose tokens you have sent."
+)
 
 AsLinks = Annotated[bool, typer.Option("--links", help="Print links for a browser, in place of tokens.")]
 
@@ -60,8 +66,9 @@ def invite(
     if is_open:
         if public_key or count > 1:
             raise BeaconGateError("An open link is one link for any key. Leave out --count and --public-key.")
-        reply = ask_at(url, open_links.create_open_link, study, cohort=cohort, places=places, days=days)
-        _print_tokens(reply["invitations"], days, as_links, as_json)
+        with shown_once("The link", "Run this again. Nobody can use a link whose token nobody has."):
+            reply = ask_at(url, open_links.create_open_link, study, cohort=cohort, places=places, days=days)
+            _print_tokens(reply["invitations"], days, as_links, as_json)
         if not as_json:
             link_id = reply["invitations"][0]["invitation_id"]
             remark(
@@ -71,8 +78,13 @@ def invite(
     if public_key and count > 1:
         raise BeaconGateError("A key enrolls once, so --public-key goes with --count 1.")
     jwk = _read_public_key(public_key)
-    reply = ask_at(url, people.invite, study, cohort=cohort, count=count, days=days, public_key=jwk)
-    _print_tokens(reply["invitations"], days, as_links, as_json)
+    remedy = (
+        f"Run this again. `beacon-gate people --study {study} --state invited` lists the newest first: "
+        "`token revoke` or `token reissue` any whose token you lack."
+    )
+    with shown_once("Tokens", remedy):
+        reply = ask_at(url, people.invite, study, cohort=cohort, count=count, days=days, public_key=jwk)
+        _print_tokens(reply["invitations"], days, as_links, as_json)
 
 
 @roster_app.command("import")
@@ -100,12 +112,12 @@ def import_(
 ) -> None:
     """Invite everyone on a roster who is not invited yet.
 
-    All or nothing, and safe to run twice. The Gate keeps no label, and tokens go to --out alone.
+    If a row is wrong nobody is invited, and it is safe to run twice.
+    The Gate keeps no label, and tokens go to --out alone.
     """
-    from functools import partial
-
     from beacon_gate.cli.output import working
     from beacon_gate.files import require_folder_of, write_private
+    from beacon_gate.readers.faults import some_rows
     from beacon_gate.readers.roster import invitations_file, read_roster
     from beacon_gate.research.operations.roster import import_roster
 
@@ -115,28 +127,27 @@ def import_(
     with working("Reading"):
         table = read_roster(file, label_column)
     remark_on_table(table)
-    with working("Importing"):
-        rows = [
-            {"row": row, **cells, "cohort": cells.get("cohort") or cohort} for row, cells in table.records
-        ]
-        send = partial(
-            ask_at, url, import_roster, study, rows=rows, days=days, reissue=reissue, allow_new=allow_new
-        )
-        done = send(dry_run=(is_taken := out.exists() or out.is_symlink()))
+    rows = [{"row": row, **cells, "cohort": cells.get("cohort") or cohort} for row, cells in table.records]
+    terms = {"days": days, "reissue": reissue, "allow_new": allow_new}
+    is_taken = out.exists() or out.is_symlink()
+    with shown_once("Tokens", _REISSUE), working("Importing"):
+        done = ask_at(url, import_roster, study, rows=rows, **terms, dry_run=is_taken)
+        if invitations := done.pop("invitations"):
+            write_private(out, invitations_file(out, invitations))
     if is_taken and done["new"] + done["reissued"]:
         raise BeaconGateError(f"{out} exists, and may hold tokens. Nobody was invited. Choose another --out.")
-    if invitations := done.pop("invitations"):
-        try:
-            write_private(out, invitations_file(out, invitations))
-        except OSError as error:
-            raise BeaconGateError(
-                f"The tokens could not be saved in {out}: {error.strerror}. Run this again with --reissue."
-            ) from None
     where = (
         f"The tokens are in {out}." if invitations else f"There are no new tokens, so {out} was not written."
     )
     counts = "{new:,} invited, {reissued:,} reissued, {unchanged:,} imported before.".format_map(done)
     print_json(done) if as_json else print(printable(f"{counts} {where}"))
+    if left_out := done.get("left_out"):
+        remark(
+            f"Not invited: {some_rows(left_out, 'row')}. The Gate forgets who withdrew, so they may "
+            "be theirs. Import any that are not with --allow-new."
+        )
+    if done["unchanged"] and not reissue:
+        remark(f"Do you lack the tokens of those imported before? {_REISSUE}")
 
 
 @token_app.command("revoke")
@@ -165,8 +176,9 @@ def reissue(
     from beacon_gate.research.operations import people
 
     terms = {"days": days, "public_key": _read_public_key(public_key)}
-    reply = ask_at(url, people.reissue_invitation, study, label=label, invitation_id=invitation, **terms)
-    _print_tokens(reply["invitations"], days, as_links, as_json)
+    with shown_once("A new token", _AGAIN):
+        reply = ask_at(url, people.reissue_invitation, study, label=label, invitation_id=invitation, **terms)
+        _print_tokens(reply["invitations"], days, as_links, as_json)
 
 
 @actor_app.command("revoke")
@@ -206,10 +218,10 @@ def rebind(
     from beacon_gate.research.operations import people
 
     person = {"label": label, "invitation_id": invitation, "actor_id": actor}
-    reply = ask_at(
-        url, people.rebind_actor, study, **person, days=days, public_key=_read_public_key(public_key)
-    )
-    _print_tokens(reply["invitations"], days, as_links, as_json)
+    jwk = _read_public_key(public_key)
+    with shown_once("A new token", _AGAIN):
+        reply = ask_at(url, people.rebind_actor, study, **person, days=days, public_key=jwk)
+        _print_tokens(reply["invitations"], days, as_links, as_json)
 
 
 @actor_app.command()

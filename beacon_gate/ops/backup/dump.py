@@ -33,7 +33,7 @@ from beacon_gate.store.sqlite.store import SqliteStore
 
 BACKUP_FORMAT = "beacon-gate-backup/1"
 
-_LINE_BYTES = 64 * 1024 * 1024
+_LINE_BYTES = 256 * 1024 * 1024
 
 
 class Unpacked(NamedTuple):
@@ -42,6 +42,7 @@ class Unpacked(NamedTuple):
     store: Store
     created_at: int
     secrets: SecretsKey | None
+    schema: int
 
 
 def create_backup(settings: Settings, path: Path) -> int:
@@ -79,8 +80,8 @@ def unpacked(path: Path, key: BackupKey) -> Iterator[Unpacked]:
             header = _header(path, lines := _lines(plain))
             with closing(SqliteStore(database, create=True, version=header["schema"])) as store:
                 store.write_blocking(lambda tx: _load_rows(tx, path, lines))
-        with closing(with_log(SqliteStore(database, create=False))) as store:
-            yield Unpacked(store, header["created_at"], _secrets_in(header))
+        with closing(with_log(SqliteStore(database, create=False, is_scratch=True))) as store:
+            yield Unpacked(store, header["created_at"], _secrets_in(header), header["schema"])
 
 
 def _write_rows(tx: Tx, header: JsonObject, plain: GzipFile) -> int:

@@ -15,20 +15,25 @@ from beacon_gate.ops.backup.dump import unpacked
 from beacon_gate.ops.backup.envelope import BackupKey
 from beacon_gate.ops.check import Findings, check_store
 from beacon_gate.ops.gate import known_secrets_key, open_store, secrets_key, system_clock
-from beacon_gate.ops.replay import replay_journal
+from beacon_gate.ops.replay import Replay
 from beacon_gate.ops.transfer import copy_tables
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.settings import SECRETS_KEY_RECIPE, Settings, SettingsError
 from beacon_gate.store.interface import StoreError, Tx
+from beacon_gate.study.retention import Retention, retentions
 from beacon_gate.study.tool_tasks import forget_hosts
 from beacon_gate.trap_range.runs import drop_unsealed_runs
+
+_FIRST_TO_JOURNAL_PLANS = 6
+"""The schema of the first release whose journal has amendments and exclusions."""
 
 
 class Restored(NamedTuple):
     """`invitations` counts each study's void tokens. `revoked_actors` are the journal's doing.
 
     They and the void `open_links` are each named by their study's ID and their own.
+    `StudyReplay` and `Latecomers` explain the last fields.
     """
 
     backed_up_at: int
@@ -40,6 +45,13 @@ class Restored(NamedTuple):
     revoked_actors: list[tuple[str, str]]
     has_new_signing_key: bool
     journal_ends_at: int | None
+    is_of_earlier_release: bool
+    lost_studies: list[str]
+    unconfirmed: list[Retention]
+    excluded_since: list[tuple[str, str]]
+    latecomers: Counter[str]
+    latecomers_without_cohort: Counter[str]
+    unknown_erasures: int
     log_origin: str = ""
 
 
@@ -50,7 +62,7 @@ def restore_backup(settings: Settings, path: Path, journal: Path | None) -> Rest
     own_entries = list(read_entries(own_journal.path)) if own_journal.path.exists() else []
     if settings.database_url and not settings.secrets_key:
         raise SettingsError(f"With PostgreSQL, set BEACON_GATE_SECRETS_KEY. {SECRETS_KEY_RECIPE}")
-    with unpacked(path, BackupKey(settings)) as (scratch, backed_up_at, own_secrets):
+    with unpacked(path, BackupKey(settings)) as (scratch, backed_up_at, own_secrets, schema):
         if (secrets := own_secrets or known_secrets_key(settings)) is None:
             raise SettingsError(
                 "The backup has no secrets key. Set BEACON_GATE_SECRETS_KEY to the one of its time."
@@ -61,20 +73,31 @@ def restore_backup(settings: Settings, path: Path, journal: Path | None) -> Rest
             if journal:
                 _check_journal(tx, journal, entries)
             revoked_before, keys_before = _revoked_actors(tx), signing_keys(tx)
-            replayed = replay_journal(tx, entries + own_entries, secrets, now)
+            (replay := Replay(tx, secrets, now)).carry_out(entries + own_entries)
             revoked = sorted(_revoked_actors(tx) - revoked_before)
             invitations, api_keys = _void_what_may_be_spent(tx, now)
             live = {key.thumbprint for key in signing_keys(tx) if key.retired_at is None}
             return Restored(
                 backed_up_at,
                 check_store(tx, secrets),
-                replayed,
+                +replay.changes,
                 invitations,
                 _void_open_links(tx, now),
                 api_keys,
                 revoked,
                 has_new_signing_key=live.isdisjoint(key.thumbprint for key in keys_before),
                 journal_ends_at=max((entry["at"] for entry in entries + own_entries), default=None),
+                is_of_earlier_release=schema < _FIRST_TO_JOURNAL_PLANS,
+                lost_studies=sorted(replay.studies.lost_studies),
+                unconfirmed=[
+                    each
+                    for each in retentions(tx)
+                    if each.is_unconfirmed or each.study_id in replay.studies.doubtful_closes
+                ],
+                excluded_since=replay.studies.excluded_since,
+                latecomers=replay.latecomers.counted,
+                latecomers_without_cohort=replay.latecomers.without_cohort,
+                unknown_erasures=replay.latecomers.unknown,
             )
 
         restored = scratch.write_blocking(prepare)

@@ -24,12 +24,17 @@ def _confined_and_audited(operation: Operation, ctx: Context, request: BaseModel
     if writes := operation.effect is Effect.WRITE:
         ensure_default_study(ctx.tx, ctx.now)  # Its lock makes researchers take turns, and no participant.
     # An export must make its snapshot's first read, so the server checks an analysis's study beforehand.
-    study = named_study(ctx) if ctx.path_id and operation.effect is not Effect.ANALYSE else None
+    if ctx.path_id and operation.effect is not Effect.ANALYSE:
+        named_study(ctx)
     reply = operation.apply(ctx, ctx.path_id, request)
     if writes:
-        study = study or named_study(ctx, getattr(request, "id", None))  # The one that was just created.
-        ctx._replace(workspace=study.workspace_id).audit(f"study.{operation.name}", study.id)
+        audit_step(ctx, operation.name, ctx.path_id)
     return reply
+
+
+def audit_step(ctx: Context, name: str, study_id: str) -> None:
+    [(workspace,)] = ctx.tx.all("SELECT workspace_id FROM studies WHERE id = ?", study_id)
+    ctx._replace(workspace=workspace).audit(f"study.{name}", study_id)
 
 
 _REFUSALS = {"GET": (Code.NOT_FOUND,), "POST": (Code.NOT_FOUND, Code.CONFLICT)}
@@ -43,9 +48,9 @@ def research_operations() -> dict[str, Operation]:
     return RESEARCH.operations
 
 
-def named_study(ctx: Context, study_id: str | None = None) -> Study:
+def named_study(ctx: Context) -> Study:
     """Another workspace's study is as unknown as one that does not exist."""
-    study_id = study_id or ctx.path_id
+    study_id = ctx.path_id
     study = find_study(ctx.tx, study_id) if study_id.isprintable() else None
     if study is None or ctx.workspace not in (None, study.workspace_id):
         known = ", ".join(study_ids(ctx.tx, ctx.workspace)) or "none yet"

@@ -52,7 +52,7 @@ def create_open_link(ctx: Context, asked: NewLink) -> Invitations:
         raise conflict(f"A study has at most {MOST_LINKS:,} open links. Reissue one that has places left.")
     ensure_label_key(ctx.tx, study.id, key_to_write_with(ctx))
     made = create_link(ctx.tx, study.id, cohort, ctx.now, life=asked.days * DAY, places=asked.places)
-    return {"invitations": [issued(ctx, made)]}
+    return {"invitations": [issued(ctx.origin, made)]}
 
 
 @operation("GET", f"{STUDY}/open-links", role="viewer")

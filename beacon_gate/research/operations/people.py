@@ -1,5 +1,8 @@
 """One person at a time: inviting, revoking, reissuing, rebinding, excluding and erasing."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Annotated
 
 from pydantic import Field
@@ -18,9 +21,11 @@ from beacon_gate.protocol.origin import join_link
 from beacon_gate.protocol.refusals import Code, Refusal, invalid_field
 from beacon_gate.research.operations import STUDY, conflict, named_study, operation
 from beacon_gate.research.reasons import screen_reason
+from beacon_gate.research.steps import Steps, batches, in_steps
+from beacon_gate.store.interface import StoreError
 from beacon_gate.study.assignment import cohort_to_invite
 from beacon_gate.study.design import Jwk, Line
-from beacon_gate.study.exclusions import exclude
+from beacon_gate.study.exclusions import exclude_for_good, exclusion_of
 from beacon_gate.study.studies import Study
 from beacon_gate.tasks.conditions import FAILED_ATTENTION
 
@@ -78,18 +83,24 @@ class Affected(TypedDict):
     actor_id: str | None
 
 
+@in_steps
 @operation("POST", f"{STUDY}/invitations", status=201)
-def invite(ctx: Context, asked: NewInvitations) -> Invitations:
+def invite(steps: Steps, asked: NewInvitations) -> Invitations:
     """Make invitations. Each token is shown once."""
-    study = study_to_join(ctx)
     if asked.public_key and asked.count > 1:
         raise invalid_field("count", "A key enrolls once, so a public key goes with a count of 1")
-    cohort = cohort_to_join(study, asked.cohort)
-    made = (
-        invitations.create_invitation(ctx.tx, study.id, cohort, ctx.now, life=asked.days * DAY, key=asked.key)
-        for _ in range(asked.count)
-    )
-    return {"invitations": [issued(ctx, invitation) for invitation in made]}
+    life, key = asked.days * DAY, asked.key
+
+    def make(count: int, made: list[invitations.Invitation], ctx: Context) -> list[Issued]:
+        study = study_to_join(ctx)
+        cohort = cohort_to_join(study, asked.cohort)
+        for _ in range(count):
+            made.append(invitations.create_invitation(ctx.tx, study.id, cohort, ctx.now, life=life, key=key))
+        return [issued(ctx.origin, invitation) for invitation in made[-count:]]
+
+    with discarded_on_failure(steps) as made:
+        written = (steps.write(partial(make, len(batch), made)) for batch in batches(range(asked.count)))
+        return {"invitations": [each for batch in written for each in batch]}
 
 
 @operation("POST", f"{STUDY}/invitations/revoke")
@@ -111,7 +122,7 @@ def reissue_invitation(ctx: Context, asked: NewToken) -> Invitations:
     if link := _named_link(ctx, asked):
         if asked.public_key:
             raise invalid_field("public_key", "An open link is for any key. Leave it out")
-        return {"invitations": [issued(ctx, open_links.replace_link_token(ctx.tx, link, expires_at))]}
+        return {"invitations": [issued(ctx.origin, open_links.replace_link_token(ctx.tx, link, expires_at))]}
     invitation_id = _place_of(ctx, asked)
     bound = ctx.tx.one("SELECT 1 FROM invitations WHERE id = ? AND key_binding IS NOT NULL", invitation_id)
     if bound and not asked.public_key:
@@ -119,7 +130,7 @@ def reissue_invitation(ctx: Context, asked: NewToken) -> Invitations:
     invitation = invitations.replace_token(ctx.tx, invitation_id, expires_at, asked.key)
     if invitation is None:
         raise conflict("The invitation has been spent. If its key is lost, use `beacon-gate actor rebind`.")
-    return {"invitations": [issued(ctx, invitation)]}
+    return {"invitations": [issued(ctx.origin, invitation)]}
 
 
 @operation("POST", f"{STUDY}/actors/revoke")
@@ -147,15 +158,16 @@ def rebind_actor(ctx: Context, asked: NewToken) -> Invitations:
     invitation = invitations.replace_token(ctx.tx, actor.invitation_id, expires_at, asked.key, rebinding=True)
     assert invitation is not None
     ctx.journal.record(ctx.tx, "revocation", ctx.now, **actors.journal_hashes(actor))
-    return {"invitations": [issued(ctx, invitation)]}
+    return {"invitations": [issued(ctx.origin, invitation)]}
 
 
 @operation("POST", f"{STUDY}/exclusions", status=201)
 def exclude_actor(ctx: Context, asked: NewExclusion) -> Affected:
     """Set a participant aside, for good. Results then appear both with and without them."""
-    actor = actor_to_exclude(ctx, asked)
-    if (standing := exclude(ctx.tx, actor, asked.reason, ctx.now)) != asked.reason:
+    actor = _lock_actor(ctx, _with_fit_reason(ctx, asked))
+    if (standing := exclusion_of(ctx.tx, actor)) not in (None, asked.reason):
         raise conflict(f"The participant is excluded already, and the record stands: {standing}")
+    exclude_for_good(ctx.tx, named_study(ctx), {actor: asked.reason}, ctx.journal, ctx.now)
     return {"invitation_id": actor.invitation_id, "actor_id": actor.id}
 
 
@@ -167,10 +179,39 @@ def erase_actor(ctx: Context, person: Person) -> erasure.Deletion:
 
 
 def actor_to_exclude(ctx: Context, asked: NewExclusion) -> actors.Actor:
+    """It takes no lock, so it can be part of a read."""
+    holder = ctx.tx.one(
+        "SELECT id FROM actors WHERE invitation_id = ?", _place_of(ctx, _with_fit_reason(ctx, asked))
+    )
+    return _held(actors.find_actor(ctx.tx, holder[0]) if holder else None)
+
+
+def _with_fit_reason(ctx: Context, asked: NewExclusion) -> NewExclusion:
     if asked.reason == FAILED_ATTENTION:
         raise invalid_field("reason", "Only a plan's attention items give this reason. Use other words")
     screen_reason(ctx, named_study(ctx), asked.reason)
-    return _lock_actor(ctx, asked)
+    return asked
+
+
+@contextmanager
+def discarded_on_failure(steps: Steps) -> Iterator[list[invitations.Invitation]]:
+    """Yields a list for new invitations, which would count as invited though nobody got their tokens.
+
+    Add each before its commit, since a signal that comes during a commit is raised after it.
+    """
+
+    def discard(batch: Sequence[invitations.Invitation], ctx: Context) -> None:
+        for invitation in batch:
+            invitations.discard_invitation(ctx.tx, invitation)
+
+    made: list[invitations.Invitation] = []
+    try:
+        yield made
+    except BaseException:
+        with suppress(StoreError):  # Then they stay, and can be reissued.
+            for batch in batches(made):
+                steps.write(partial(discard, batch))
+        raise
 
 
 def study_to_join(ctx: Context) -> Study:
@@ -187,12 +228,12 @@ def cohort_to_join(study: Study, typed: str | None) -> str:
         raise invalid_field("cohort", str(error)) from None
 
 
-def issued(ctx: Context, invitation: invitations.Invitation) -> Issued:
+def issued(origin: str, invitation: invitations.Invitation) -> Issued:
     return {
         "invitation_id": invitation.id,
         "invitation_token": invitation.token,
-        "link": join_link(ctx.origin, invitation.token),
-        "origin": ctx.origin,
+        "link": join_link(origin, invitation.token),
+        "origin": origin,
         "study_id": invitation.study_id,
         "cohort": invitation.cohort or None,
         "expires_at": invitation.expires_at,
@@ -230,6 +271,10 @@ def _place_of(ctx: Context, person: Person) -> str:
 
 
 def _lock_actor(ctx: Context, person: Person) -> actors.Actor:
-    if actor := actors.lock_holder(ctx.tx, _place_of(ctx, person)):
-        return actor
-    raise conflict("No actor holds this invitation: it is unspent, or its actor withdrew.")
+    return _held(actors.lock_holder(ctx.tx, _place_of(ctx, person)))
+
+
+def _held(actor: actors.Actor | None) -> actors.Actor:
+    if actor is None:
+        raise conflict("No actor holds this invitation: it is unspent, or its actor withdrew.")
+    return actor

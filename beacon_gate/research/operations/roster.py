@@ -1,7 +1,8 @@
-"""Inviting everyone on a roster: all of them or none, and nobody twice."""
+"""Inviting everyone on a roster, and nobody twice. Every row is checked before any is written."""
 
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple
+from functools import partial
+from typing import Annotated, NamedTuple, NotRequired
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -16,7 +17,8 @@ from beacon_gate.protocol.keys import PublicKey
 from beacon_gate.protocol.limits import DAY, INVITATION_LIFE
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.research.operations import STUDY, conflict, key_to_write_with, operation
-from beacon_gate.research.operations.people import Days, Issued, issued, study_to_join
+from beacon_gate.research.operations.people import Days, Issued, discarded_on_failure, issued, study_to_join
+from beacon_gate.research.steps import Steps, batches, in_steps
 from beacon_gate.store.interface import Tx
 from beacon_gate.study.assignment import cohort_to_invite
 from beacon_gate.study.studies import Study
@@ -37,6 +39,7 @@ class Roster(Fields):
     """`reissue` replaces the tokens that are neither spent nor revoked. `dry_run` only counts.
 
     Someone who withdrew is forgotten and would look new, so after a withdrawal new labels need `allow_new`.
+    Without it the roster is refused or, with `reissue`, those rows are left out.
     """
 
     rows: Annotated[list[RosterRow], Field(min_length=1, max_length=MOST_ROWS, fail_fast=True)]
@@ -51,9 +54,12 @@ class Labelled(Issued):
 
 
 class Imported(TypedDict):
+    """`left_out` has any rows that may be of people who withdrew."""
+
     new: int
     reissued: int
     unchanged: int
+    left_out: NotRequired[list[int]]
     invitations: list[Labelled]
 
 
@@ -73,36 +79,76 @@ class _Entry(NamedTuple):
     place: _Place | None
 
 
+@in_steps
 @operation("POST", f"{STUDY}/roster")
-def import_roster(ctx: Context, roster: Roster) -> Imported:
+def import_roster(steps: Steps, roster: Roster) -> Imported:
     """Invite each label that the study does not know yet. Only a keyed hash of it is stored."""
-    study, secrets = study_to_join(ctx), key_to_write_with(ctx)
-    ensure_label_key(ctx.tx, study.id, secrets)
-    entries = _read_entries(ctx.tx, study, roster, label_hasher(ctx.tx, study.id, lambda: secrets))
-    due = [each for each in entries if not each.place or (roster.reissue and each.place.is_waiting)]
-    new = [f"row {entry.row}" for entry in due if entry.place is None]
-    if new and not roster.allow_new and ctx.tx.one("SELECT 1 FROM withdrawals WHERE study_id = ?", study.id):
+    origin, study = steps.write(_prepare, is_audited=False)
+    entries, has_forgotten = steps.read(lambda ctx: _check(ctx, study, roster))
+    new = [entry for entry in entries if entry.place is None]
+    left_out = new if has_forgotten and not roster.allow_new else []
+    if left_out and not roster.reissue:
         heading = (
             "Nobody was invited. The Gate forgets who withdrew, so these rows may be theirs. "
             "Remove those that are, and give --allow-new for any others:"
         )
-        raise conflict(listed(heading, new))
+        raise conflict(listed(heading, [f"row {entry.row}" for entry in left_out]))
+    due = [
+        each for each in entries if (roster.reissue and each.place.is_waiting if each.place else not left_out)
+    ]
+    with discarded_on_failure(steps) as made:
+        given: list[tuple[_Entry, Invitation]] = []
+        for batch in [] if roster.dry_run else batches(due):
+            given += steps.write(partial(_give_tokens, study, batch, roster.days * DAY, made))
+        served = due if roster.dry_run else [entry for entry, _ in given]
+        invited, changed = sum(entry.place is None for entry in served), len(served)
+        done: Imported = {
+            "new": invited,
+            "reissued": changed - invited,
+            "unchanged": len(entries) - changed - len(left_out),
+            "invitations": [{"label": entry.label, **issued(origin, token)} for entry, token in given],
+        }
+        if left_out:
+            done["left_out"] = [entry.row for entry in left_out]
+        return done
 
-    def give_token(entry: _Entry) -> Invitation | None:
-        life = roster.days * DAY
-        if entry.place:
-            return replace_token(ctx.tx, entry.place.id, ctx.now.seconds + life, entry.key)
-        return create_invitation(
-            ctx.tx, study.id, entry.cohort, ctx.now, life=life, key=entry.key, label_hash=entry.label_hash
-        )
 
-    given = [] if roster.dry_run else [(entry.label, give_token(entry)) for entry in due]
-    return {
-        "new": len(new),
-        "reissued": len(due) - len(new),
-        "unchanged": len(entries) - len(due),
-        "invitations": [{"label": label, **issued(ctx, token)} for label, token in given if token],
-    }
+def _prepare(ctx: Context) -> tuple[str, Study]:
+    study = study_to_join(ctx)
+    ensure_label_key(ctx.tx, study.id, key_to_write_with(ctx))
+    return ctx.origin, study
+
+
+def _check(ctx: Context, study: Study, roster: Roster) -> tuple[Sequence[_Entry], bool]:
+    """Each row, and whether anyone has been forgotten."""
+    entries = _read_entries(ctx.tx, study, roster, label_hasher(ctx.tx, study.id, ctx.secrets))
+    return entries, ctx.tx.one("SELECT 1 FROM withdrawals WHERE study_id = ?", study.id) is not None
+
+
+def _give_tokens(
+    study: Study, batch: Sequence[_Entry], life: int, made: list[Invitation], ctx: Context
+) -> list[tuple[_Entry, Invitation]]:
+    """Others have had their turns since the rows were checked."""
+    tx, now, hashes = ctx.tx, ctx.now, [entry.label_hash for entry in batch]
+    if study_to_join(ctx).plan.digest != study.plan.digest:
+        raise conflict("The study's plan was changed during the import. Run it again.")
+    marks = ", ".join("?" * len(batch))
+    known = f"SELECT label_hash, revoked FROM invitations WHERE study_id = ? AND label_hash IN ({marks})"
+    revoked, tokens = {row[0]: row[1] for row in tx.all(known, study.id, *hashes)}, []
+    for entry in batch:
+        if entry.place is None:
+            if entry.label_hash in revoked:  # Another import has invited them.
+                continue
+            token = create_invitation(
+                tx, study.id, entry.cohort, now, life=life, key=entry.key, label_hash=entry.label_hash
+            )
+            made.append(token)
+            tokens.append((entry, token))
+        elif not revoked.get(entry.label_hash) and (
+            again := replace_token(tx, entry.place.id, now.seconds + life, entry.key)
+        ):
+            tokens.append((entry, again))
+    return tokens
 
 
 def _read_entries(tx: Tx, study: Study, roster: Roster, hashed: LabelHasher) -> Sequence[_Entry]:

@@ -1,16 +1,18 @@
 """A study's life: a draft that can be replaced, then open and changed only by amendment, then closed."""
 
+from dataclasses import replace
+from functools import partial
+
 from typing_extensions import TypedDict
 
 from beacon_gate.identity.api_keys import DEFAULT_WORKSPACE, require_workspace
 from beacon_gate.identity.invitations import UNASSIGNED
-from beacon_gate.ledger.log import queue_leaf, read_checkpoint
+from beacon_gate.ledger.log import read_checkpoint
 from beacon_gate.operation import Context
 from beacon_gate.ops.witnessing.policy import stored_policy
 from beacon_gate.protocol.encoding import new_salt
 from beacon_gate.protocol.events import consent_digest
 from beacon_gate.protocol.fields import Fields
-from beacon_gate.protocol.leaves import plan_leaf
 from beacon_gate.protocol.limits import DESIGN_BODY_BYTES
 from beacon_gate.protocol.refusals import invalid_field
 from beacon_gate.protocol.strict_json import JsonObject
@@ -25,16 +27,19 @@ from beacon_gate.research.operations import (
 from beacon_gate.research.operations.witnessing import Witnessing, ask_for_witnesses, witnessing_of
 from beacon_gate.research.pinned_tools import latest_tools, list_again, require_known_tools, tools_for
 from beacon_gate.research.reasons import screen_reason
+from beacon_gate.research.steps import Steps, in_steps
 from beacon_gate.scoring.frame import versions_of
 from beacon_gate.scoring.results import Version
 from beacon_gate.store.interface import Tx
 from beacon_gate.study.closing import close_for_good
 from beacon_gate.study.design import Design, Line
 from beacon_gate.study.design_rules import design_faults
-from beacon_gate.study.holds import begin_hold, waive_hold
+from beacon_gate.study.holds import begin_hold, hold_of, waive_hold
+from beacon_gate.study.plan_notes import supersede_plan
 from beacon_gate.study.plans import (
     Plan,
-    every_version,
+    Secrets,
+    first_digests,
     load_secrets,
     save_plan,
     split_secrets,
@@ -91,10 +96,16 @@ def list_studies(ctx: Context) -> StudyList:
     }
 
 
+@in_steps
 @operation("POST", STUDIES, status=201, body_bytes=DESIGN_BODY_BYTES)
-def create_study(ctx: Context, design: Design) -> StudySummary:
+def create_study(steps: Steps, design: Design) -> StudySummary:
     """Create a draft, or replace one. For a study that is already just so, nothing changes."""
-    _check(design)
+    public, secrets = _checked(design)
+    steps.write(partial(_save_draft, design, public, secrets), study_id=design.id)
+    return steps.read(lambda ctx: _summary(get_study(ctx.tx, design.id)))
+
+
+def _save_draft(design: Design, public: Design, secrets: Secrets, ctx: Context) -> None:
     key, earlier = key_to_write_with(ctx), find_study(ctx.tx, design.id)
     if earlier is None:
         require_workspace(ctx.tx, workspace := ctx.workspace or DEFAULT_WORKSPACE)
@@ -102,23 +113,17 @@ def create_study(ctx: Context, design: Design) -> StudySummary:
             """INSERT INTO studies (id, plan_digest, created_at, workspace_id, status)
                VALUES (?, ?, ?, ?, 'draft')""",
             design.id,
-            save_plan(
-                ctx.tx,
-                *split_secrets(design, new_salt()),
-                key,
-                ctx.now,
-                tools=tools_for(ctx.tx, design, workspace),
-            ),
+            save_plan(ctx.tx, public, secrets, key, ctx.now, tools=tools_for(ctx.tx, design, workspace)),
             ctx.now.seconds,
             workspace,
         )
-        return _summary(get_study(ctx.tx, design.id))
+        return
     if earlier.plan.is_built_in or ctx.workspace not in (None, earlier.workspace_id):
         raise conflict(f"id: {design.id} is taken on this Gate. Choose another.")
     before = load_secrets(ctx.tx, earlier.plan.digest, key)
-    public, secrets = split_secrets(design, before.seed)
+    secrets = replace(secrets, seed=design.seed or before.seed)
     if (public, secrets) == (earlier.plan.design, before):
-        return _summary(earlier)
+        return
     if earlier.status != "draft":
         raise conflict(
             f"The study {design.id} is {earlier.status}, so its design is frozen. "
@@ -126,9 +131,8 @@ def create_study(ctx: Context, design: Design) -> StudySummary:
         )
     _check_invited_cohorts(ctx.tx, design)
     tools = tools_for(ctx.tx, design, earlier.workspace_id)
-    replaced = _adopt(ctx.tx, design.id, save_plan(ctx.tx, public, secrets, key, ctx.now, tools=tools))
-    ctx.tx.execute("DELETE FROM plans WHERE digest = ?", earlier.plan.digest)
-    return replaced
+    digest = save_plan(ctx.tx, public, secrets, key, ctx.now, tools=tools)
+    supersede_plan(ctx.tx, earlier, digest, key, ctx.journal, ctx.now)
 
 
 @operation("GET", STUDY, role="viewer")
@@ -168,17 +172,22 @@ def close_study(ctx: Context) -> StudyState:
     if study.status != "closed":
         waive_hold(ctx.tx, study.id)
         close_for_good(ctx.tx, study, ctx.now)
-        first = every_version(ctx.tx, study.plan)[0]
-        for digest in filter(None, (first.digest, first.draft)):  # A backup may have either.
-            ctx.journal.record(ctx.tx, "closure", ctx.now, plan_digest=digest)
+        last = {"study_id": study.id, "last_digest": study.plan.digest}
+        for digest in first_digests(ctx.tx, study.plan):  # A backup may have either.
+            ctx.journal.record(ctx.tx, "closure", ctx.now, plan_digest=digest, **last)
     return _after_step(ctx)
 
 
+@in_steps
 @operation("POST", f"{STUDY}/amendments", status=201, body_bytes=DESIGN_BODY_BYTES)
-def amend_study(ctx: Context, amendment: Amendment) -> StudyState:
+def amend_study(steps: Steps, amendment: Amendment) -> StudyState:
     """Give an open study its next version. Runs that exist keep theirs."""
+    steps.read(named_study)  # Its plan is then at hand, and is not parsed under the lock.
+    return steps.write(partial(_amend, amendment, *_checked(amendment.design)))
+
+
+def _amend(amendment: Amendment, public: Design, secrets: Secrets, ctx: Context) -> StudyState:
     study, design = named_study(ctx), amendment.design
-    _check(design)
     if study.plan.is_built_in:
         raise conflict("The built-in study has no file to amend. Create a study with another id.")
     if study.status != "open":
@@ -187,7 +196,7 @@ def amend_study(ctx: Context, amendment: Amendment) -> StudyState:
     key, plan = key_to_write_with(ctx), study.plan
     screen_reason(ctx, study, amendment.reason)
     before = load_secrets(ctx.tx, plan.digest, key)
-    public, secrets = split_secrets(design, before.seed)
+    secrets = replace(secrets, seed=design.seed or before.seed)
     if (public, secrets) == (plan.design, before):
         raise conflict(f"Nothing differs from version {plan.version}, so there is nothing to amend.")
     fixed = _fixed_parts(plan.design, before.seed)
@@ -203,8 +212,7 @@ def amend_study(ctx: Context, amendment: Amendment) -> StudyState:
     digest = save_plan(
         ctx.tx, public, secrets, key, ctx.now, amends=plan, reason=amendment.reason, tools=plan.tools
     )
-    queue_leaf(ctx.tx, plan_leaf(study.id, digest))
-    _adopt(ctx.tx, study.id, digest)
+    supersede_plan(ctx.tx, study, digest, key, ctx.journal, ctx.now)
     return _after_step(ctx)
 
 
@@ -214,11 +222,16 @@ def _open(ctx: Context, *, waits: bool) -> StudyState:
         raise conflict(
             "Closing is final, because it releases the answer keys. Create a study with another id."
         )
-    if study.status == "draft":
-        freeze(ctx.tx, _as_it_opens(ctx, study))
+    if is_news := study.status == "draft":
+        freeze(ctx.tx, study := _as_it_opens(ctx, study))
         begin_hold(ctx.tx, study.id)
-    if not waits:
+    if not waits and hold_of(ctx.tx, study.id) == "waiting":
         waive_hold(ctx.tx, study.id)
+        is_news = True
+    if is_news:
+        ctx.journal.record(
+            ctx.tx, "opening", ctx.now, study_id=study.id, plan_digest=study.plan.digest, waits=waits
+        )
     return _after_step(ctx)
 
 
@@ -228,8 +241,7 @@ def _as_it_opens(ctx: Context, draft: Study) -> Study:
     if (plan.tools, plan.log) != (tools, read_checkpoint(tx).origin):
         secrets = load_secrets(tx, plan.digest, key := ctx.secrets())
         digest = save_plan(tx, plan.design, secrets, key, ctx.now, tools=tools, draft=plan.digest)
-        _adopt(tx, draft.id, digest)
-        tx.execute("DELETE FROM plans WHERE digest = ?", plan.digest)
+        supersede_plan(tx, draft, digest, key, ctx.journal, ctx.now)
     return get_study(tx, draft.id)
 
 
@@ -238,9 +250,11 @@ def _after_step(ctx: Context) -> StudyState:
     return {**_summary(study), "witnessing": ask_for_witnesses(ctx, study)}
 
 
-def _check(design: Design) -> None:
+def _checked(design: Design) -> tuple[Design, Secrets]:
+    """Split, with a new seed if it has none. It takes seconds for many items, so no lock is held."""
     for fault in design_faults(design):
         raise invalid_field(fault.key, fault.message)
+    return split_secrets(design, new_salt())
 
 
 def _fixed_parts(design: Design, seed: str) -> JsonObject:
@@ -267,7 +281,7 @@ def _check_invited_cohorts(tx: Tx, design: Design) -> None:
     ):
         if cohort != UNASSIGNED and cohort not in design.cohort_names:
             raise conflict(f"cohorts: {cohort} has invitations, so it must stay. Put it back.")
-        if (cohort == UNASSIGNED and not design.arms) or (cohort in design.arms and not spent):
+        if not spent and (cohort in design.arms or (cohort == UNASSIGNED and not design.arms)):
             raise conflict(
                 "assignment: Invitations were made under the earlier one. Put it back, or use a new id."
             )
@@ -284,11 +298,6 @@ def _check_agents_kept(tx: Tx, plan: Plan, amended: Design) -> None:
                 f"cohorts: {cohort} has a run, so its model and its agent's settings must stay. "
                 "Put them back, and add a cohort for the new ones."
             )
-
-
-def _adopt(tx: Tx, study_id: str, digest: str) -> StudySummary:
-    tx.execute("UPDATE studies SET plan_digest = ? WHERE id = ?", digest, study_id)
-    return _summary(get_study(tx, study_id))
 
 
 def _summary(study: Study) -> StudySummary:

@@ -1,0 +1,97 @@
+"""What a restore tells its operator: what was kept, what is lost, and what to do."""
+
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from beacon_gate.ops.backup.restore import Restored
+    from beacon_gate.study.retention import Retention
+
+
+def account_of(restored: "Restored", *, had_journal: bool) -> Iterator[str]:
+    yield f"Restored the store of {shown_time(restored.backed_up_at)}: {restored.findings.counts}."
+    replayed = ", ".join(f"{kind.replace('_', ' ')} {count:,}" for kind, count in restored.replayed.items())
+    if had_journal and restored.journal_ends_at:
+        yield f"The journal ends at {shown_time(restored.journal_ends_at)}. Was anything decided after that?"
+        yield f"Carried out again from the journal: {replayed or 'nothing was needed'}."
+    else:
+        yield (
+            "WITHOUT A JOURNAL: whoever was deleted or revoked after the backup is back, and later "
+            "amendments, exclusions, closes and deletions are undone. Make them again."
+        )
+    yield from _of_latecomers(restored)
+    yield from _losses(restored)
+    yield "Sessions, challenges and permits are void. Participants renew by key, and need nothing from you."
+    if restored.has_new_signing_key:
+        yield "The backup's signing key had been retired, so it has a new one. Publish the trust root anew."
+    yield f"The log has the new origin {restored.log_origin}. Tell those who watch it."
+    yield from _to_reissue(restored)
+    for each in restored.unconfirmed:
+        yield (
+            f"CONFIRM THE RETENTION of {each.study_id}. The journal closed it, but may lack its amendments. "
+            f"Nobody is erased until you set the period (the backup's plan has {planned_days(each)}): "
+            f"`backup retention --study {each.study_id} --days N`"
+        )
+
+
+def planned_days(retention: "Retention") -> str:
+    return "none" if retention.planned_days is None else f"{retention.planned_days:,}"
+
+
+def erasure_date(retention: "Retention") -> str:
+    if retention.erase_at is not None:
+        return shown_time(retention.erase_at)
+    return "NOT CONFIRMED" if retention.is_unconfirmed else "never"
+
+
+def shown_time(seconds: int) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(seconds))
+
+
+def _of_latecomers(restored: "Restored") -> Iterator[str]:
+    for study_id, count in restored.latecomers.items():
+        yield f"Enrolled in {study_id} after the backup, and erased since: {count:,}."
+        if unplaced := restored.latecomers_without_cohort[study_id]:
+            yield (
+                f"  Of those, {unplaced:,} cannot be put back in their cohort, so results leave them out. "
+                "Report them yourself: `people --state erased` lists them with no cohort."
+            )
+    if restored.unknown_erasures:
+        yield (
+            f"Erased people whose study this backup cannot tell: {restored.unknown_erasures:,}. They are not "
+            "counted. Leave them out of any roster that you import again."
+        )
+    for study_id, invitation_id in restored.excluded_since:
+        yield (
+            f"The holder of {invitation_id} in {study_id} enrolled after the backup and was excluded, "
+            "so it is revoked. If you reissue it, exclude them again."
+        )
+
+
+def _losses(restored: "Restored") -> Iterator[str]:
+    yield (
+        "Lost, if made after the backup: enrollments, consents, declines, runs, invitations, open links, new "
+        "studies and workspaces, and changes to environments and to the fleet other than its deletions."
+    )
+    if restored.is_of_earlier_release:
+        yield (
+            "The backup is of an earlier release, whose journal has no openings, amendments or exclusions. "
+            "Any that were made before the upgrade are lost: check each study with `study show`."
+        )
+    for study_id in restored.lost_studies:
+        yield f"The study {study_id} had a plan that this backup cannot reach. Create or amend it again."
+
+
+def _to_reissue(restored: "Restored") -> Iterator[str]:
+    for study_id, count in restored.invitations.items():
+        yield (
+            f"Reissue {count:,} unspent invitations of {study_id}: `roster import --reissue`, "
+            "`token reissue` or `invite`. Whoever enrolled after the backup, and stayed, is among them."
+        )
+    for study_id, link_id in restored.open_links:
+        yield f"Reissue the open link: `token reissue --study {study_id} --invitation {link_id}`"
+    for study_id, actor_id in restored.revoked_actors:
+        yield f"If it was rebound since, do so again: `actor rebind --study {study_id} --actor {actor_id}`"
+    for key in restored.api_keys:
+        yield f"Reissue the API key {key}: `api-key create`."

@@ -1,0 +1,39 @@
+"""A study's next plan as a note in the journal, which only a store that has the plan before it can read."""
+
+from beacon_gate.ledger.journal import Journal
+from beacon_gate.ledger.sealed_notes import NoteKey
+from beacon_gate.ledger.secrets_key import SecretsKey
+from beacon_gate.protocol.instant import Instant
+from beacon_gate.store.interface import Tx
+from beacon_gate.study.plans import SECRETS_COLUMN, load_secrets
+from beacon_gate.study.studies import Study, adopt_plan
+
+
+def supersede_plan(
+    tx: Tx, study: Study, digest: str, key: SecretsKey, journal: Journal, now: Instant
+) -> None:
+    """Give the study a plan that has just been saved. Call this last, as for any line of the journal."""
+    [(salt, plan, urls, encrypted)] = tx.all(
+        "SELECT salt, plan, return_urls, encrypted_secrets FROM plans WHERE digest = ?", digest
+    )
+    secrets = key.decrypt(encrypted, column=SECRETS_COLUMN).decode()
+    note = _note_key(tx, study, key).seal([digest, salt, plan, urls, secrets])
+    adopt_plan(tx, study, digest)
+    kind = "new_draft" if study.status == "draft" else "amendment"
+    journal.record(tx, kind, now, study_id=study.id, follows=study.plan.digest, note=note)
+
+
+def adopt_noted_plan(tx: Tx, study: Study, note: str, key: SecretsKey) -> None:
+    """Raise TypeError unless the note was written while the study had the plan that it has now."""
+    digest, salt, plan, urls, secrets = _note_key(tx, study, key).open(note)
+    tx.execute(
+        "INSERT INTO plans (digest, salt, plan, return_urls, encrypted_secrets) VALUES (?, ?, ?, ?, ?)",
+        *(digest, salt, plan, urls),
+        key.encrypt(secrets.encode(), column=SECRETS_COLUMN),
+    )
+    adopt_plan(tx, study, digest)
+
+
+def _note_key(tx: Tx, study: Study, key: SecretsKey) -> NoteKey:
+    """The seed's salt is never disclosed."""
+    return NoteKey("plan", load_secrets(tx, study.plan.digest, key).seed_salt)
