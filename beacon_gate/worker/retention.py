@@ -22,7 +22,10 @@ async def delete_outlived(gate: Gate, settings: Settings) -> None:
         "audit": settings.audit_retention_days,
     }
     for kind, days in periods.items():
-        if days and await gate.store.read(partial(_outlived, kind, before_ms := midnight - days * _DAY_MS)):
+        if not days:
+            continue
+        before_ms = midnight - days * _DAY_MS
+        if await gate.store.read(partial(_outlived, kind, before_ms)):
             for deletion in await gate.store.write(partial(_record, gate, kind, before_ms), long=True):
                 await _finish(gate, deletion)
     if days := settings.agent_retention_days:
