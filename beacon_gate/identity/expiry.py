@@ -7,7 +7,6 @@ from beacon_gate.store.interface import Tx
 SWEEP_LIMIT = 500
 
 _PRIMARY_KEYS = (
-    ("nonces", "actor_id, nonce"),
     ("challenges", "id"),
     ("sessions", "token_hash"),
     ("idempotency_records", "actor_id, idempotency_key"),
@@ -16,18 +15,20 @@ _PRIMARY_KEYS = (
 
 def sweep_expired(tx: Tx, now: Instant) -> bool:
     """Delete a bounded number of expired rows, and say whether more may be left."""
-    deleted = [
-        tx.change(
-            f"""DELETE FROM {table} WHERE expires_at < ?
-                AND ({key}) IN (SELECT {key} FROM {table} WHERE expires_at < ? LIMIT ?)""",
-            now.seconds,
-            now.seconds,
-            SWEEP_LIMIT,
-        )
-        for table, key in _PRIMARY_KEYS
-    ]
+    deleted = [_sweep(tx, table, key, now) for table, key in _PRIMARY_KEYS]
+    # A nonce goes only after its session, which a clock that is set back would otherwise bring to life.
+    if not tx.one("SELECT 1 FROM sessions WHERE expires_at < ? LIMIT 1", now.seconds):
+        deleted.append(_sweep(tx, "nonces", "actor_id, nonce", now))
     _trim_replies(tx)
     return SWEEP_LIMIT in deleted
+
+
+def _sweep(tx: Tx, table: str, key: str, now: Instant) -> int:
+    return tx.change(
+        f"""DELETE FROM {table} WHERE expires_at < ?
+            AND ({key}) IN (SELECT {key} FROM {table} WHERE expires_at < ? LIMIT ?)""",
+        *(now.seconds, now.seconds, SWEEP_LIMIT),
+    )
 
 
 def _trim_replies(tx: Tx) -> None:

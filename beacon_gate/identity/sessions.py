@@ -65,11 +65,12 @@ def session_revoked() -> Refusal:
     return Refusal(Code.SESSION_INVALID, detail)
 
 
-def spend_nonce(tx: Tx, actor: Actor, signature: Signature) -> None:
+def spend_nonce(tx: Tx, session: Session, signature: Signature) -> None:
+    """It outlasts the session, since a clock that is set back makes an old signature timely again."""
     if not tx.change(
         "INSERT INTO nonces (actor_id, nonce, expires_at) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-        actor.id,
+        session.actor.id,
         signature.nonce,
-        signature.expires + NONCE_MEMORY,
+        max(signature.expires + NONCE_MEMORY, session.expires_at),
     ):
         raise Refusal(Code.NONCE_REPLAYED, "Sign again with a new nonce. A retry keeps its Idempotency-Key.")

@@ -141,7 +141,7 @@ def _admit(tx: Tx, node: Node, principal: Principal) -> Instant:
     if now.seconds >= session.expires_at:
         raise session_invalid()
     node.actor_rate.check(session.actor.id, now)
-    spend_nonce(tx, session.actor, signature)
+    spend_nonce(tx, session, signature)
     node.actor_rate.charge(session.actor.id, now)  # Only now, so that a replay costs the actor nothing.
     return now
 

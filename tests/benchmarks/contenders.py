@@ -12,11 +12,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from beacon_gate.client import HarnessClient
-from beacon_gate.identity.expiry import sweep_expired
 from beacon_gate.ops.gate import open_store, system_clock
 from beacon_gate.protocol.encoding import new_id, new_secret
-from beacon_gate.protocol.instant import Instant
-from beacon_gate.protocol.limits import NONCE_MEMORY, SIGNATURE_LIFE
 from beacon_gate.settings import Settings
 from tests.support.load import seed_actors
 from tests.support.processes import ServerProcess, eventually, free_port
@@ -94,10 +91,8 @@ def empty_gate(postgres=None):
 
 def sweep_nonces(settings):
     """As the server will within minutes. Otherwise one round would pay for sweeping all of the fill's."""
-    later = Instant(system_clock().ms + 1000 * (SIGNATURE_LIFE + NONCE_MEMORY + 1))
     with closing(open_store(settings)) as store:
-        while store.write_blocking(lambda tx: sweep_expired(tx, later)):
-            pass
+        store.write_blocking(lambda tx: tx.execute("DELETE FROM nonces"))
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.refusals import Refusal
 from beacon_gate.reporting.page import report_page
 from beacon_gate.scoring.timing import Moment
+from beacon_gate.server.dashboard.chain import read_chain_page
 from beacon_gate.server.rate_limits import RateLimit
 from tests.support.audits import audit, export
 from tests.support.gates import only_on
@@ -106,3 +107,22 @@ def test_the_times_of_calls_after_a_step_are_unknown(new_gate, tmp_path):
     assert column(folder, "calls", "number", "seconds") == [("1", "7.0"), ("2", "")]
     assert audit(gate, folder)
     assert b"time unknown," in study.analyse("read_report")
+
+
+@pytest.mark.parametrize(("seconds", "refusal"), [(400, "nonce_replayed"), (86_400, "session_invalid")])
+def test_no_sweep_lets_a_request_be_replayed_after_a_step(new_gate, seconds, refusal):
+    gate = new_gate()
+    ok(gate.http.send(request := gate.enroll().request("GET", RUNS)))
+    gate.clock.advance(seconds)
+    gate.tidy()
+    gate.clock.advance(-seconds)
+    assert outcome(gate.http.send(request)) == refusal
+
+
+@only_on("sqlite")
+def test_a_chains_page_has_no_time_after_a_step(new_gate):
+    gate = new_gate()
+    study = Researcher(gate).study(task=ITEMS_TASK)
+    run_id = study.take(study.enroll("a"), seconds=-300).rpartition("/")[2]
+    page = gate.store.read_blocking(lambda tx: read_chain_page(tx, run_id, None, 0))
+    assert [event.seconds for event in page.events] == [0, 0, None]

@@ -201,12 +201,13 @@ def test_expired_rows_are_swept_and_nothing_else(new_gate, monkeypatch):
         return {name for name, rows in gate.everything().items() if rows}
 
     in_use = tables_in_use()
-    for wait, table in [
-        (181, "challenges"),
-        (180, "nonces"),
-        (540, "sessions"),
-        (86_400, "idempotency_records"),
+    for wait, tables in [
+        (181, {"challenges"}),
+        (719, set()),
+        (1, {"sessions", "nonces"}),
+        (86_400, {"idempotency_records"}),
     ]:
         gate.clock.advance(wait)
-        in_use.remove(table)
+        assert tables <= in_use
+        in_use -= tables
         assert tables_in_use() == in_use

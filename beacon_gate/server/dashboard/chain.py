@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from beacon_gate.ledger.keyring import public_keys
@@ -11,8 +12,9 @@ from beacon_gate.protocol.limits import EVENTS_PER_PAGE
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.reporting.wording import shortened
 from beacon_gate.scoring.call_history import EXCERPT
+from beacon_gate.scoring.timing import Moment
 from beacon_gate.store.interface import Tx
-from beacon_gate.study.events import count_events, read_events
+from beacon_gate.study.events import count_events, event_times, read_events
 from beacon_gate.study.sealing import as_evidence, unpack_seal
 from beacon_gate.verify import TrustRoot, UncheckableError, VerificationError, verify_run
 from beacon_gate.verify.run import check_root
@@ -32,7 +34,7 @@ class ShownEvent(NamedTuple):
     seq: int
     type: str
     hash: str
-    seconds: float
+    seconds: float | None
     subject: str
     text: str
     call: CallName | None
@@ -70,8 +72,10 @@ def read_chain_page(tx: Tx, run_id: str, seal: str | None, after: int) -> ChainP
         fault = str(error)
     links = {"First": 0, "Earlier": max(after - EVENTS_PER_PAGE, 0)} if after else {}
     links |= {"Later": after + EVENTS_PER_PAGE, "Last": last_page} if after < last_page else {}
-    began = _event_at(tx, run_id, 1)["at_ms"]
-    return ChainPage([_shown(each, began) for each in events], total, not last_page, assessment, fault, links)
+    began, *later = (at_ms for _, at_ms in event_times(tx, [run_id], after=0))
+    moments = list(accumulate(later, Moment.then, initial=Moment(began)))
+    seconds = [each.seconds_since(moments[0]) for each in moments[after : after + EVENTS_PER_PAGE]]
+    return ChainPage(list(map(_shown, events, seconds)), total, not last_page, assessment, fault, links)
 
 
 def _event_at(tx: Tx, run_id: str, seq: int) -> Event:
@@ -94,7 +98,7 @@ def _check_seal(tx: Tx, seal: str, last: Event, run_id: str) -> JsonObject:
     return assessment
 
 
-def _shown(event: Event, began_ms: int) -> ShownEvent:
+def _shown(event: Event, seconds: float | None) -> ShownEvent:
     """The start of a run holds all of its questions, so no more is written than is shown."""
     text = ""
     for part in json.JSONEncoder(indent=1, ensure_ascii=False).iterencode(event["data"]):
@@ -102,7 +106,7 @@ def _shown(event: Event, began_ms: int) -> ShownEvent:
             break
     is_call = event["type"] == EventType.CALL_REQUESTED
     return ShownEvent(
-        *(event["seq"], event["type"], event["hash"], (event["at_ms"] - began_ms) / 1000),
+        *(event["seq"], event["type"], event["hash"], seconds),
         subject=", ".join(_subject(event["data"])),
         text=shortened(_text(event["data"]), EXCERPT),
         call=CallName(event["data"]["task_id"], event["data"]["number"]) if is_call else None,
