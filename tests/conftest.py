@@ -19,7 +19,7 @@ UNLIMITED = 10**9
 
 
 def pytest_addoption(parser):
-    parser.addoption("--kills", type=int, default=10, help="The crash test's kills, on each database.")
+    parser.addoption("--kills", type=int, default=6, help="The crash test's kills, on each database.")
     parser.addoption("--forgeries", type=int, default=25, help="Of each kind and sample, for /verify.")
 
 

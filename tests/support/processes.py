@@ -51,13 +51,13 @@ def environment_of(settings):
     return {name: str(value) for name, value in variables.items() if value}
 
 
-def beacon_gate(*arguments, settings=None, env=None, stdin="", cwd=None):
+def beacon_gate(*arguments, settings=None, env=None, stdin="", cwd=None, timeout=120):
     environment = {
         **environment_without_settings(),
         **(environment_of(settings) if settings else {}),
         **(env or {}),
     }
-    done = run_forked([COMMAND, *map(str, arguments)], environment, stdin, cwd, timeout=120)
+    done = run_forked([COMMAND, *map(str, arguments)], environment, stdin, cwd, timeout)
     assert "Traceback" not in done.stderr, done.stderr
     return done
 
