@@ -1,16 +1,18 @@
-"""Limits that only the connection can enforce: on how slowly a request arrives, and on unending headers."""
+"""What only the connection can do: bound how slowly a request arrives and how soon the next is read."""
 
 import asyncio
-from typing import Any
+from typing import Any, cast
 
 import httptools
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 
 from beacon_gate.protocol.limits import ARRIVAL_TIME, BODY_BYTES, HEADER_BYTES
 from beacon_gate.protocol.refusals import Code, Refusal
-from beacon_gate.server.exchange import new_request_id, problem_response, too_large, unavailable
+from beacon_gate.server.exchange import Response, new_request_id, problem_response, too_large, unavailable
 
 CONNECTION_LIMIT = 4096
+OWN_CONNECTION = "beacon_gate.connection"
+"""The key of a request's BoundedConnection in its scope. Another ASGI server gives none."""
 
 # A guard for memory. The exact limits are the application's, once the headers have ended.
 _UNPARSED_LIMIT = 2 * (HEADER_BYTES + BODY_BYTES)
@@ -68,6 +70,34 @@ class BoundedConnection(HttpToolsProtocol):
         self._stop_timer()
         super().on_message_complete()
 
+    def send_whole(self, response: Response, request_id: str) -> bool:
+        """Send a plain reply in one write, where ASGI takes two. Says whether it did."""
+        cycle = self._answering
+        is_plain = cycle.keep_alive and not response.headers and cycle.scope["method"] != "HEAD"
+        if not is_plain or self._refused or self.flow.write_paused or self.transport.is_closing():
+            return False
+        cycle.response_started = cycle.response_complete = True
+        head = _head(STATUS_LINE[response.status], cycle.default_headers + response.header_lines(request_id))
+        self.transport.writelines((head, response.body))
+        self.on_response_complete()
+        return True
+
+    def rest(self, seconds: int) -> None:
+        """Read nothing meanwhile. Refusing those who ignore Retry-After would take all the Gate's time."""
+
+        def resume() -> None:
+            if not self.transport.is_closing():
+                self.transport.resume_reading()
+
+        if not self.transport.is_closing():
+            self.transport.pause_reading()
+            self.loop.call_later(seconds, resume)
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self._answering = cycle  # `self.cycle` may be a later request, that waits in the pipeline.
+        cast(dict[str, Any], cycle.scope)[OWN_CONNECTION] = self
+        super()._start_asgi_task(cycle, app)
+
     def _parse(self, data: bytes) -> None:
         """Decline any Upgrade, which Java's client and `curl --http2` offer, without losing the body.
 
@@ -115,4 +145,4 @@ class BoundedConnection(HttpToolsProtocol):
 
 
 def _head(start_line: bytes, headers: list[tuple[bytes, bytes]]) -> bytes:
-    return start_line + b"".join(b"%b: %b\r\n" % header for header in headers) + b"\r\n"
+    return start_line + b"\r\n".join([*map(b": ".join, headers), b"\r\n"])

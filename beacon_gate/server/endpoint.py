@@ -18,7 +18,9 @@ from beacon_gate.protocol.encoding import sha256
 from beacon_gate.protocol.limits import BODY_BYTES, HEADER_BYTES
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.protocol.signature import Message
+from beacon_gate.server.connection import OWN_CONNECTION, BoundedConnection
 from beacon_gate.server.exchange import (
+    OVERLOAD_WAIT,
     PROBLEM,
     Request,
     Response,
@@ -33,6 +35,7 @@ from beacon_gate.server.rate_limits import client_address
 from beacon_gate.server.routing import Access, Route
 from beacon_gate.server.signed import serve_signed
 from beacon_gate.server.web.pages import refusal_page
+from beacon_gate.store.interface import Overloaded
 
 # The router matches the decoded path, where these would pass for a separator or for the path's end.
 _ESCAPED_SLASH_OR_CONTROL = re.compile(rb"%(?:2[Ff]|[01][0-9A-Fa-f])")
@@ -55,20 +58,24 @@ class Endpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began = time.perf_counter()
-        request_id = new_request_id()
+        request_id, is_overloaded = new_request_id(), False
+        connection: BoundedConnection | None = scope.pop(OWN_CONNECTION, None)
         try:
             response = await self._respond(scope, receive)
         except ClientDisconnect:
             return
         except Exception as error:
-            refusal = self._node.as_refusal(error, request_id)
+            refusal, is_overloaded = self._node.as_refusal(error, request_id), isinstance(error, Overloaded)
             content_type = dict(scope["headers"]).get(b"content-type", b"")
             response = self._protocol.refused(self._refusal_response(refusal), refusal, content_type)
             if response.media_type == PROBLEM and _is_read_by_a_person(scope):
                 response = refusal_page(self._node, refusal, response)
-        headers = response.header_lines(request_id)
-        await send({"type": "http.response.start", "status": response.status, "headers": headers})
-        await send({"type": "http.response.body", "body": response.body})
+        if not (connection and connection.send_whole(response, request_id)):
+            headers = response.header_lines(request_id)
+            await send({"type": "http.response.start", "status": response.status, "headers": headers})
+            await send({"type": "http.response.body", "body": response.body})
+        if connection and is_overloaded:
+            connection.rest(OVERLOAD_WAIT)
         method = scope["method"] if scope["method"] in self._routes else "other"
         self._node.record(request_id, method, self._path, response, time.perf_counter() - began)
 

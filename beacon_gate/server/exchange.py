@@ -13,6 +13,9 @@ from beacon_gate.protocol.signature import Message
 
 Headers = tuple[tuple[bytes, bytes], ...]
 
+OVERLOAD_WAIT = 2
+"""The Retry-After of a request that found the queue full."""
+
 JSON = b"application/json"
 PROBLEM = b"application/problem+json"
 PAGE_POLICY = (
@@ -67,9 +70,9 @@ def problem_response(refusal: Refusal, origin: str) -> Response:
     return Response(status, to_json(refusal.problem(origin)), PROBLEM, headers, refusal.code)
 
 
-def unavailable() -> Refusal:
+def unavailable(wait: int = 1) -> Refusal:
     detail = "Wait for Retry-After, then send the same Idempotency-Key and body with a new signature."
-    return Refusal(Code.UNAVAILABLE, detail, retry_after=1)
+    return Refusal(Code.UNAVAILABLE, detail, retry_after=wait)
 
 
 def too_large(body_bytes: int = BODY_BYTES) -> Refusal:

@@ -12,7 +12,7 @@ Row = tuple[Any, ...]
 Value = str | int | bytes | None
 
 QUEUE_LIMIT = 512
-"""Transactions that may wait in one process. Past it the store is Unavailable at once."""
+"""Transactions that may wait in one process. Past it the store is Overloaded at once."""
 
 LOCK_PATIENCE = 5.0
 """Seconds that a transaction waits for a lock or a connection."""
@@ -28,6 +28,11 @@ class Unavailable(StoreError):
 
 class NewerSchema(Unavailable):
     """A later release has migrated the store, so this one must not write to it."""
+
+
+class Overloaded(Unavailable):
+    def __init__(self) -> None:
+        super().__init__("Too many transactions are waiting.")
 
 
 class Corrupt(StoreError):
@@ -89,7 +94,7 @@ class Store(Protocol):
     def read_blocking(self, fn: Callable[[Tx], T]) -> T: ...
 
     def check_capacity(self) -> None:
-        """Raise Unavailable if a write would be turned away, so that no work is spent preparing one."""
+        """Raise Overloaded if a write would be turned away, so that no work is spent preparing one."""
 
     def check_room(self) -> Awaitable[None]:
         """Raise Unavailable or OSError if the store's disk is full. A write in place would not show that."""

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from beacon_gate.store.interface import LOCK_PATIENCE, QUEUE_LIMIT, T, Unavailable
+from beacon_gate.store.interface import LOCK_PATIENCE, QUEUE_LIMIT, Overloaded, T, Unavailable
 
 
 class Threads:
@@ -15,7 +15,7 @@ class Threads:
 
     def check_capacity(self) -> None:
         if self._unfinished >= QUEUE_LIMIT:
-            raise Unavailable("Too many transactions are waiting.")
+            raise Overloaded
 
     async def run(self, work: Callable[[], T]) -> T:
         self.check_capacity()

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from beacon_gate.store.interface import LOCK_PATIENCE, QUEUE_LIMIT, CommitObserver, Row, T, Tx, Unavailable
+from beacon_gate.store.interface import LOCK_PATIENCE, QUEUE_LIMIT, CommitObserver, Overloaded, Row, T, Tx
 from beacon_gate.store.sqlite.connection import SqliteTx, result_code, store_error
 from beacon_gate.store.sqlite.guard import Guard
 
@@ -48,7 +48,7 @@ class SharedCommits:
 
     def check_capacity(self) -> None:
         if len(self._waiting) >= QUEUE_LIMIT:
-            raise Unavailable("Too many transactions are waiting.")
+            raise Overloaded
 
     def submit(self, fn: Callable[[Tx], T], *, long: bool) -> asyncio.Future[T]:
         self.check_capacity()
