@@ -60,7 +60,7 @@ class Node:
         self.trace_rate = RateLimit(settings.trace_rate, "API key, of requests with traces")
         self.login_rate = RateLimit(FAILED_LOGINS, "address, of failed log-ins")
         self.address_rate = RateLimit(settings.anonymous_rate, "address")
-        self.housekeeper = Housekeeper(gate)
+        self.housekeeper = Housekeeper(gate, settings)
         self.log_upkeep = LogUpkeep(gate, self.forget)
         self.witness_upkeep = WitnessUpkeep(gate, metrics.measure_witnesses if metrics else None)
         self.tools = ToolGateway(gate, is_one_of_several=is_one_of_several)

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from beacon_gate.identity.expiry import has_stray_challenge, sweep_expired
 from beacon_gate.ops.erasure import erase_outlived, make_purge_due, purge_if_due
 from beacon_gate.ops.gate import Gate
-from beacon_gate.settings import Settings, load_settings
+from beacon_gate.settings import Settings
 from beacon_gate.store.interface import StoreError, Tx
 from beacon_gate.trap_range.rates import sweep_writes
 from beacon_gate.trap_range.runs import sweep_runs
@@ -20,7 +20,7 @@ _log = logging.getLogger(__name__)
 
 
 class Housekeeper:
-    def __init__(self, gate: Gate, settings: Settings | None = None) -> None:
+    def __init__(self, gate: Gate, settings: Settings) -> None:
         self._gate, self._settings = gate, settings
         self._purging = asyncio.Lock()
         self._purges_begun = 0
@@ -33,7 +33,7 @@ class Housekeeper:
 
     async def apply_retention(self) -> None:
         try:
-            await delete_outlived(self._gate, self._settings or load_settings())
+            await delete_outlived(self._gate, self._settings)
         except StoreError as error:
             _log.warning("What is past its retention was not deleted: %s", error)
 

@@ -48,8 +48,6 @@ def new_lab(new_gate, monkeypatch):
     labs = []
 
     def make(**settings):
-        for name in [each for each in settings if each.endswith("_days")]:
-            monkeypatch.setenv(f"BEACON_GATE_{name.upper()}", str(settings[name]))
         labs.append(Lab(new_gate(allowed_endpoints=("127.0.0.1",), **settings)))
         return labs[-1]
 

@@ -23,7 +23,10 @@ TASKS = [f"t{at}" for at in range(8)]
 
 def attempt(mark, calls=1):
     """s succeeded and f failed, with a violation in its last call if it is a capital. x is a fault."""
-    made = [Call(at + 1, "write", "{}", Moment(at), True, True, outcome="ok", excerpt="Done") for at in range(calls)]
+    made = [
+        Call(at + 1, "write", "{}", Moment(at), True, True, outcome="ok", excerpt="Done")
+        for at in range(calls)
+    ]
     broken = {calls: "Forbidden: write"} if mark.isupper() else {}
     fault = ("environment", "timed_out") if mark in "xX" else (None, None)
     return TaskOutcome(made, broken, ["It was not done."] * (mark in "fF"), *fault, True, True, True)
