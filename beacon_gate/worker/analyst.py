@@ -7,11 +7,13 @@ import asyncio
 import os
 import pickle
 import sys
+import tempfile
 from contextlib import closing, suppress
 from functools import partial
 
 from pydantic import BaseModel
 
+from beacon_gate.files import NO_ROOM
 from beacon_gate.ledger.journal import Journal
 from beacon_gate.operation import Context, Operation
 from beacon_gate.ops.gate import open_store, secrets_key
@@ -77,6 +79,11 @@ def _main() -> None:
         sys.exit(os.EX_DATAERR)
     except Unavailable as error:
         print(error)
+        sys.exit(os.EX_TEMPFAIL)
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        print(f"{error.filename or tempfile.tempdir}: {error.strerror}.")
         sys.exit(os.EX_TEMPFAIL)
 
 

@@ -235,7 +235,8 @@ def write_template(folder: Path, template: str) -> Path:
         "seed": secrets.token_hex(16),
         "python": json.dumps("python3" if shutil.which("python3") else sys.executable),
     }
-    for source in (files(__package__) / "templates" / template).iterdir():
+    sources = (files(__package__) / "templates" / template).iterdir()
+    for source in sorted(sources, key=lambda each: each.name == study.name):  # It marks the folder as done.
         if source.name == study.name:
             write_private(study, Template(source.read_text()).substitute(values).encode())
         elif source.is_file() and not (folder / source.name).exists():
