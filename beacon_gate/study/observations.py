@@ -12,9 +12,10 @@ import orjson
 from beacon_gate.ledger.secrets_key import SecretsKey
 from beacon_gate.protocol.events import EventType
 from beacon_gate.protocol.instant import Instant
-from beacon_gate.scoring.analysis import Frame, Intake
+from beacon_gate.scoring.analysis import Frame, Intake, analyse
 from beacon_gate.scoring.frame import frame_of
 from beacon_gate.scoring.history import replay
+from beacon_gate.scoring.results import Results
 from beacon_gate.scoring.subjects import ObservedRun, Recorded, Subject
 from beacon_gate.scoring.task_outcomes import TaskOutcome, outcomes_of
 from beacon_gate.scoring.timing import Moment
@@ -85,13 +86,20 @@ def read_subjects(tx: Tx, study: Study, secrets: Secrets, now: Instant) -> Itera
     return (each.subject for each in observe(tx, study, secrets, now))
 
 
+def read_results(tx: Tx, study: Study, secrets: Secrets, now: Instant) -> Results:
+    """Totals show no order. So they take the participants as stored, which reads each page once."""
+    subjects = (each.subject for each in observe(tx, study, secrets, now, shuffled=False))
+    return analyse(read_frame(tx, study, now), subjects)
+
+
 def observe(
-    tx: Tx, study: Study, secrets: Secrets, now: Instant, *, with_order: bool = False
+    tx: Tx, study: Study, secrets: Secrets, now: Instant, *, shuffled: bool = True, with_order: bool = False
 ) -> Iterator[Observed]:
     """Each participant, in an order that is new each time. `with_order` reads what each run was served."""
     versions = {plan.digest: plan for plan in every_version(tx, study.plan)}
     actor_ids = [row[0] for row in tx.stream("SELECT id FROM actors WHERE study_id = ?", study.id)]
-    random.shuffle(actor_ids)
+    if shuffled:
+        random.shuffle(actor_ids)
     for start in range(0, len(actor_ids), _BATCH):
         batch = actor_ids[start : start + _BATCH]
         rows = tx.stream(_ACTORS_WITH_RUNS, *batch, *[""] * (_BATCH - len(batch)))

@@ -16,10 +16,9 @@ from beacon_gate.research.dataset import dataset_archive, public_archive
 from beacon_gate.research.operations import STUDY, conflict, key_to_write_with, named_study, operation
 from beacon_gate.research.publication import Publication, obstacle_to_publishing
 from beacon_gate.research.verifiable import AuditTrail
-from beacon_gate.scoring.analysis import analyse
 from beacon_gate.scoring.results import Results
 from beacon_gate.store.interface import Tx
-from beacon_gate.study.observations import observe, read_frame, read_subjects
+from beacon_gate.study.observations import observe, read_frame, read_results
 from beacon_gate.study.studies import Study
 
 _ZIP = "application/zip"
@@ -113,5 +112,4 @@ def _dataset(ctx: Context, study: Study, asked: Export, trail: AuditTrail | None
 
 
 def _results(ctx: Context) -> Results:
-    study = named_study(ctx)
-    return analyse(read_frame(ctx.tx, study, ctx.now), read_subjects(ctx.tx, study, ctx.secrets, ctx.now))
+    return read_results(ctx.tx, named_study(ctx), ctx.secrets, ctx.now)
