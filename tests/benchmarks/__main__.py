@@ -45,7 +45,7 @@ def report_writes(results):
         ),
     )
     for title, measure, ours, theirs, target in [
-        ("writes, against stock", "per_second", "Gate", "stock", 3),
+        ("writes, against stock", "per_second", "Gate", "stock", 3.5),
         ("writes, against Node", "per_second", "Gate", "Node", 2),
         ("writes, against the ceiling", "per_second", "Gate", "ceiling", 0.3),
         ("writes with 100,000 runs stored, against an empty store", "per_second", "Gate, full", "Gate", 0.8),
@@ -104,6 +104,11 @@ def main():
     halfway, last = memory[len(memory) // 2 - 1], memory[-1]
     targets = [
         *report_writes(results),
+        *(
+            (f"served in an overload, against the normal rate, {name}", f"{x:.0%}", "at least 70%", x >= 0.7)
+            for name, _, flood in pressure
+            for x in [flood.served_per_second / flood.normal_per_second]
+        ),
         ("memory after 100,000 requests, MB", f"{last:.0f}", "under 150", last < 150),
         ("the same, against after 50,000", f"{last / halfway:.2f}", "at most 1.05", last <= 1.05 * halfway),
         ("memory late in an overload, against early", f"{growth:.2f}", "at most 1.05", growth <= 1.05),
@@ -121,15 +126,17 @@ def main():
         (
             "store",
             "whole studies a second",
-            "overload: offered, served a second",
-            "503's median, p99 ms",
+            "writes a second, normally",
+            "overload: served, refused a second",
+            "first 503's median, p99 ms",
             "MB at 3 s, 10 s",
         ),
         (
             (
                 name,
                 f"{studies:,.0f}",
-                f"{flood.offered_per_second:,.0f}, {flood.served_per_second:,.0f}",
+                f"{flood.normal_per_second:,.0f}",
+                f"{flood.served_per_second:,.0f}, {flood.refused_per_second:,.0f}",
                 f"{flood.refusal_median_ms:,.0f}, {flood.refusal_p99_ms:,.0f}",
                 "{:.0f}, {:.0f}".format(*flood.memory_mb),
             )

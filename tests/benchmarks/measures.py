@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections import Counter, defaultdict
+from functools import cache
 from typing import NamedTuple
 
 from beacon_gate.tasks.records import solve
@@ -114,39 +115,47 @@ def _study(actor, token):
 
 
 class Overload(NamedTuple):
-    offered_per_second: float
+    normal_per_second: float
     served_per_second: float
+    refused_per_second: float
     refusal_median_ms: float
     refusal_p99_ms: float
     memory_mb: tuple[float, float]
 
 
 def overload(server, actors, connections=4000, seconds=10):
-    """Clients that ignore Retry-After: each sends a refused request again at once."""
-    create_runs(server, actors, len(actors))
-    requests, answers, memory = iter(new_runs(actors, 50_000)), [], {}
+    """Clients that ignore Retry-After: each sends a refused request again at once.
 
-    def script():
-        began = time.monotonic()
+    The waits are for a connection's first 503. Later ones include the rest that the Gate gives it.
+    """
+    create_runs(server, actors, 2 * len(actors))
+    normal = 8 * SLICE / create_runs(server, actors, 8 * SLICE)[1]
+    requests, statuses, first_refusals, memory = iter(new_runs(actors, 50_000)), Counter(), {}, {}
+    began = cache(time.monotonic)
+
+    def script(connection):
+        began()
         for request in requests:
             status = 503
             while status == 503:
-                if (elapsed := time.monotonic() - began) > seconds:
+                answer = yield request
+                if (elapsed := time.monotonic() - began()) > seconds:
                     return
                 if int(elapsed) not in memory:
                     memory[int(elapsed)] = server.memory_mb()
-                answer = yield request
-                answers.append(answer._replace(head=b"", body=b""))
-                status = answer.status
+                statuses[status := answer.status] += 1
+                if status == 503:
+                    first_refusals.setdefault(connection, answer)
 
-    took = drive(server.port, [script() for _ in range(connections)])
-    assert {answer.status for answer in answers} == {201, 503}
-    refusals, readings = [answer for answer in answers if answer.status == 503], list(memory.values())
+    drive(server.port, [script(connection) for connection in range(connections)])
+    assert statuses.keys() == {201, 503}
+    readings = list(memory.values())
     return Overload(
-        len(answers) / took,
-        (len(answers) - len(refusals)) / took,
-        percentile_ms(refusals, 50),
-        percentile_ms(refusals, 99),
+        normal,
+        statuses[201] / seconds,
+        statuses[503] / seconds,
+        percentile_ms(first_refusals.values(), 50),
+        percentile_ms(first_refusals.values(), 99),
         (readings[len(readings) // 3], readings[-1]),
     )
 

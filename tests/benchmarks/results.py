@@ -128,7 +128,9 @@ def measure(name, postgres):
 def cost_row(store, command, found):
     (bare, _), (small, _), (large, memory) = (found[size][command] for size in SIZES[command])
     ratio, net_ratio = large / small, (large - bare) / (small - bare)
-    met = "met" if max(ratio, net_ratio) < 15 and memory < 300 else "**missed**"
+    met = (
+        "met" if max(ratio, net_ratio) < (12 if command == "stats" else 15) and memory < 300 else "**missed**"
+    )
     return (
         f"`{command}`, {store}",
         "{1:,} and {2:,}".format(*SIZES[command]),

@@ -169,24 +169,25 @@ def test_a_store_is_not_migrated_without_room_for_its_copy(small_disk, settings_
     assert {each.name: each.read_bytes() for each in folder.iterdir()} == before
 
 
-def test_ten_times_what_the_queue_holds_is_turned_away_with_its_nonces_unspent(settings):
+def test_what_the_queue_cannot_hold_is_turned_away_with_its_nonces_unspent(settings):
     """The store is stalled until the surplus is answered, so those answers cannot have waited for it."""
     with ServerProcess(settings) as server, site_of(server) as site, ExitStack() as stall:
         actors = seed_actors(site, 20)
         assert all(outcome(actor.get(RUNS)) == 200 for actor in actors)
-        requests, turned_away, statuses = iter(new_runs(actors, 10 * QUEUE_LIMIT)), [], Counter()
+        turned_away, statuses = [], Counter()
 
-        def script():
-            for request in requests:
-                answer = yield request
-                statuses[answer.status] += 1
-                if answer.status == 503:
-                    assert b"retry-after: " in answer.head
-                    turned_away.append(request)
-            stall.close()
+        def script(request):
+            answer = yield request
+            statuses[answer.status] += 1
+            if answer.status == 503:
+                turned_away.append(request)
+                if len(turned_away) <= 200:
+                    assert b"retry-after: 2" in answer.head.split(b"\r\n")
+                if len(turned_away) == 200:
+                    stall.close()
 
         stall.enter_context(writes_locked_out(settings))
-        drive(server.port, [script() for _ in range(QUEUE_LIMIT + 100)])
+        drive(server.port, list(map(script, new_runs(actors, QUEUE_LIMIT + 200))))
         assert statuses.keys() <= {201, 503}
         assert any("Too many transactions are waiting" in line["message"] for line in server.log())
         assert site.sql("SELECT COUNT(*) FROM runs") == [(statuses[201],)]

@@ -1,3 +1,4 @@
+import select
 import socket
 from http.client import HTTPResponse
 from urllib.parse import urlsplit
@@ -106,6 +107,36 @@ def test_connections_past_the_limit_are_told_to_come_back(new_gate, monkeypatch)
     with connect(gate), connect(gate):
         assert outcome(gate.http.get(DISCOVERY)) == "unavailable"
     eventually(lambda: gate.http.get(DISCOVERY).is_success)
+
+
+@only_on("sqlite")
+@pytest.mark.parametrize(("wait", "is_answered"), [(3600, False), (0, True)])
+def test_a_connection_that_met_an_overload_is_not_read_until_its_wait_is_over(
+    new_gate, monkeypatch, wait, is_answered
+):
+    gate = new_gate()
+    monkeypatch.setattr("beacon_gate.store.sqlite.shared_commits.QUEUE_LIMIT", 0)
+    monkeypatch.setattr("beacon_gate.server.endpoint.OVERLOAD_WAIT", wait)
+    with connect(gate) as stream:
+        stream.sendall(f"GET {RUNS} HTTP/1.1\r\n\r\n".encode())
+        assert outcome(read_response(stream)) == "unavailable"
+        stream.sendall(b"GET /api/health HTTP/1.1\r\n\r\n")
+        for _ in range(5):
+            ok(gate.http.get("/api/health"))
+        assert bool(select.select([stream], [], [], 30 if is_answered else 0)[0]) == is_answered
+
+
+def test_requests_sent_together_are_answered_in_order_and_head_has_no_body(gate):
+    asked = [("GET", "/api/health"), ("HEAD", "/api/health"), ("GET", "/nowhere"), ("POST", "/api/health")]
+    last = b"GET /api/health HTTP/1.1\r\nconnection: close\r\n\r\n"
+    with connect(gate) as stream:
+        stream.sendall(
+            b"".join(f"{method} {path} HTTP/1.1\r\n\r\n".encode() for method, path in asked) + last
+        )
+        replies = stream.makefile("rb").read().split(b"HTTP/1.1 ")[1:]
+    assert [int(reply[:3]) for reply in replies] == [200, 200, 404, 405, 200]
+    bodies = [reply.partition(b"\r\n\r\n")[2] for reply in replies]
+    assert (bodies[0], bodies[1], bodies[4]) == (b'{"status":"ok"}', b"", b'{"status":"ok"}')
 
 
 def test_an_actor_past_its_rate_waits_and_keeps_its_nonce(new_gate):
