@@ -1,6 +1,6 @@
 """Those who enrolled after a backup and were erased. The store never had them, but it must count them."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple
@@ -16,7 +16,6 @@ from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.leaves import Leaves
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.store.interface import Tx
-from beacon_gate.study.assignment import next_arm, randomise
 from beacon_gate.study.plans import every_version
 from beacon_gate.study.studies import Study, count_withdrawal, get_study, study_ids
 
@@ -36,21 +35,18 @@ class Latecomers:
     """
 
     def __init__(self, tx: Tx, secrets: SecretsKey) -> None:
-        self._tx, self._secrets, self._keyring = tx, secrets, Keyring(secrets)
+        self._tx, self._keyring = tx, Keyring(secrets)
         self.counted, self.without_cohort, self.unknown = Counter[str](), Counter[str](), 0
 
     def count(self, erasures: Iterable[JsonObject], invitation_ids: Mapping[str, str]) -> None:
         """`erasures` are lines about no actor of this store, and `invitation_ids` are by their hashes."""
-        by_study = defaultdict[str, list[_Latecomer]](list)
         for name, entry in {entry["actor_hash"]: entry for entry in erasures}.items():
             if self._tx.one("SELECT 1 FROM deletions WHERE actor_hash = ?", name):
                 continue
             if found := self._spend_place(entry, invitation_ids.get(entry["invitation_hash"], "")):
-                by_study[found[0]].append(found[1])
+                self._enter(get_study(self._tx, found[0]), found[1])
             else:
                 self.unknown += 1
-        for study_id, people in by_study.items():
-            self._count_in(get_study(self._tx, study_id), people)
 
     def _spend_place(self, entry: JsonObject, invitation_id: str) -> tuple[str, _Latecomer] | None:
         """Their invitation or, if that too is later than the backup, a new one whose token nobody gets."""
@@ -71,34 +67,23 @@ class Latecomers:
         forget_holder(tx, invitation_id)
         return study_id, _Latecomer(entry, invitation_id, cohort)
 
-    def _count_in(self, study: Study, people: list[_Latecomer]) -> None:
-        """A verifier holds drawn cohorts to their blocks, so each takes a place only in their own arm.
+    def _enter(self, study: Study, person: _Latecomer) -> None:
+        """Their receipt says that this store had no rows of theirs. Their leaf is retired at once.
 
-        It also takes an enrollment only between a plan and its close. Nobody is put in a cohort not theirs.
+        A verifier takes an enrollment only between a plan and its close, so otherwise they are in no cohort.
         """
-        tx, arms = self._tx, study.plan.design.arms
-        waiting = defaultdict[str, list[_Latecomer]](list)
-        for person in people:
-            if study.status == "open" and person.cohort not in (UNASSIGNED, *arms):
-                self._enter(study, person, person.cohort)
-            else:
-                waiting[person.cohort].append(person)
-        while study.status == "open" and arms and (next_up := waiting[next_arm(tx, study, self._secrets)]):
-            self._enter(study, next_up.pop(), randomise(tx, study, self._secrets))
-        for person in (person for rest in waiting.values() for person in rest):
-            self._enter(study, person, UNASSIGNED)
-            self.without_cohort[study.id] += 1
-
-    def _enter(self, study: Study, person: _Latecomer, cohort: str) -> None:
-        """Their receipt says that this store had no rows of theirs. Their leaf is retired at once."""
         tx, entry, cause = self._tx, person.entry, person.entry["cause"]
+        cohort = person.cohort if study.status == "open" else UNASSIGNED
         tx.execute("UPDATE invitations SET cohort = ? WHERE id = ?", cohort, person.invitation_id)
         signer, at = self._keyring.signer(tx), Instant(entry["at"] * 1000)
         keep_receipt(tx, entry["actor_hash"], {}, cause, entry.get("masked"), signer, at)
         count_withdrawal(tx, study.id, cohort, excluded=0, outlived=int(cause == "retention"))
-        if cohort != UNASSIGNED:
+        if cohort == UNASSIGNED:
+            self.without_cohort[study.id] += 1
+        else:
             own = Leaves(study.id, new_id("par"), cohort)
-            queue_leaf(tx, enrollment := own.enrollment(), own.erasure(enrollment, cause))
+            enrollment = own.enrollment(is_restored=cohort in study.plan.design.arms)
+            queue_leaf(tx, enrollment, own.erasure(enrollment, cause))
         make_purge_due(tx)
         self.counted[study.id] += 1
 

@@ -33,9 +33,11 @@ class Leaves:
         self._study_id, self._participant, self._cohort = study_id, participant, cohort
         self.owner = jcs_digest({"participant": participant})
 
-    def enrollment(self) -> str:
+    def enrollment(self, *, is_restored: bool = False) -> str:
+        """A restored one holds no place in a block. It is of someone who came and went after a backup."""
+        committed = {"participant": self._participant, "cohort": self._cohort}
         return self._tagged(
-            "enrollment", jcs_digest({"participant": self._participant, "cohort": self._cohort})
+            "enrollment", jcs_digest(committed), **({"restored": True} if is_restored else {})
         )
 
     def key(self, key: LoggedKey) -> str:
@@ -67,7 +69,7 @@ class Leaves:
             "erasure", self._study_id, cause=cause, **members, **({"secret": secret} if secret else {})
         )
 
-    def _tagged(self, kind: str, commitment: str, **others: str) -> str:
+    def _tagged(self, kind: str, commitment: str, **others: object) -> str:
         tag = tag_of(self.owner, self._cohort, commitment)
         return _leaf(kind, self._study_id, commitment=commitment, tag=tag, **others)
 
@@ -80,5 +82,5 @@ def hash_of(leaf: str) -> bytes:
     return leaf_hash(leaf.encode())
 
 
-def _leaf(kind: str, study_id: str, **members: str) -> str:
+def _leaf(kind: str, study_id: str, **members: object) -> str:
     return jcs({"kind": kind, "study_id": study_id, **members}).decode()

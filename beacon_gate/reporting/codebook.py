@@ -224,7 +224,16 @@ def factor_column(name: str) -> str:
 EXPORT_FORMATS = {
     "beacon-gate-study/1": ExportFormat(frozenset(), FIRST_DATASET),
     "beacon-gate-study/2": ExportFormat(
-        frozenset({Block.ITEMS, Block.LATE_EXCLUSIONS, Block.EXPERIMENT, Block.TOOLS, Block.UNKNOWN_TIMES}),
+        frozenset(
+            {
+                Block.ITEMS,
+                Block.LATE_EXCLUSIONS,
+                Block.EXPERIMENT,
+                Block.TOOLS,
+                Block.UNKNOWN_TIMES,
+                Block.RESTORED,
+            }
+        ),
         DATASET,
     ),
 }

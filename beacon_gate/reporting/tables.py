@@ -111,6 +111,8 @@ def funnel_table(results: Results) -> Table:
         note += " Consent was not asked."
     if waiting := results["awaiting_assignment"]:
         note += f" Further invitations, which get a cohort only at enrollment: {waiting:,}."
+    if unplaced := results.get("withdrawn_without_cohort"):
+        note += f" Also withdrawn, with no known cohort: {unplaced:,}."
     rows = [
         (wording.counted_cohort(cohort["cohort"], models), *(f"{cohort[stage]:,}" for stage in stages))
         for cohort in cohorts

@@ -72,6 +72,8 @@ def _study(results: Results) -> Iterator[Row]:
         for setting, value in agent["agent"].items():
             yield _row("agent", setting, cohort=agent["cohort"], text=str(value))
     yield _row("funnel", "awaiting_assignment", results["awaiting_assignment"])
+    if unplaced := results.get("withdrawn_without_cohort"):
+        yield _row("funnel", "withdrawn_without_cohort", unplaced)
     if tools := results.get("tools"):
         yield _row("tools", "environment", text=tools["environment"])
         yield from (_row("tools", "guarded", text=name) for name in tools["guarded"])

@@ -123,6 +123,7 @@ class AuditTrail:
                 "created_at": self._study.created_at,
                 "invited": {**invited, "": frame.awaiting_assignment},
                 "revoked": {name: intake.revoked for name, intake in frame.cohorts.items()},
+                "withdrawn_without_cohort": frame.withdrawn_without_cohort,
             },
             "files": package.digests(),
         }

@@ -29,6 +29,7 @@ class Block(Enum):
     EXPERIMENT = auto()
     TOOLS = auto()
     UNKNOWN_TIMES = auto()
+    RESTORED = auto()
 
 
 class Intake(NamedTuple):
@@ -65,6 +66,7 @@ class Frame(NamedTuple):
     uses_action: bool = True
     tools: ToolFacts | None = None
     range_runs: int = 0
+    withdrawn_without_cohort: int = 0
 
     def is_scored(self, cohort: str) -> bool:
         return self.items is None or cohort not in self.items.facts["unscored_cohorts"]
@@ -128,6 +130,8 @@ def analyse(frame: Frame, subjects: Iterable[Subject], blocks: Collection[Block]
             funnel["revoked"] = frame.cohorts[funnel["cohort"]].revoked
     if Block.TOOLS in blocks and frame.tools:
         results["tools"] = frame.tools
+    if Block.RESTORED in blocks and frame.withdrawn_without_cohort:
+        results["withdrawn_without_cohort"] = frame.withdrawn_without_cohort
     return results
 
 
@@ -203,7 +207,7 @@ def _notes(frame: Frame, analysis: Analysis, too_many: bool) -> list[str]:
     about, outlived = frame.about, sum(intake.outlived_retention for intake in frame.cohorts.values())
     in_progress = sum(cohort["time"]["in_progress"] for cohort in analysis["cohorts"])
     untimed = sum(cohort["time"].get("unknown", 0) for cohort in analysis["cohorts"])
-    late = frame.exclusions_after_close
+    late, unplaced = frame.exclusions_after_close, frame.withdrawn_without_cohort
     models = [each["cohort"] for each in frame.items.facts["agents"]] if frame.items else []
     erased = ", ".join(
         f"{count:,} of {name}"
@@ -222,6 +226,8 @@ def _notes(frame: Frame, analysis: Analysis, too_many: bool) -> list[str]:
             about["simulated"]
         ),
         f"NOT THE STUDY'S RESULTS: retention erased {outlived:,}, who count as withdrawn.": outlived,
+        "Withdrawn with no known cohort, since a restore lost it, and so in no cohort's figures and no "
+        f"comparison: {unplaced:,}.": unplaced,
         f"A model's runs were erased, so these may not be its first replies: {erased}.": erased,
         f"{units} that an amendment reworded, which {measure} as new ones: {reworded:,}.": reworded,
         f"Questions that an amendment changed, whose answers are pooled all the same: {amended}.": amended,

@@ -60,7 +60,7 @@ def frame_of(
     now: int,
     exclusions_after_close: int,
 ) -> Frame:
-    """The intake of the cohort with no name is the invitations that await randomisation."""
+    """The intake of the cohort with no name is those who await one, and those whose own a restore lost."""
     designs = [design_of(plan) for plan in plans.values()]
     design, planned = designs[-1], _ever_planned(designs)
     about: About = {
@@ -90,18 +90,19 @@ def frame_of(
     asks_consent = any(each.keys() & {"consent", "publish"} for each in designs)
     items = item_frame(designs) if KINDS[about["task"]].has_items else None
     tools = _tool_facts(designs) if KINDS[about["task"]].has_tools else None
-    awaiting = intakes.get("", Intake()).invited
+    unplaced = intakes.get("", Intake())
     return Frame(
         about,
         cohorts,
         planned,
         asks_consent,
-        awaiting,
+        unplaced.invited - unplaced.withdrawn,
         items,
         exclusions_after_close,
         randomised_cohorts=arms_of(design),
         experiment=None if tools else experiment_frame(designs, is_closed=status == "closed"),
         tools=tools,
+        withdrawn_without_cohort=unplaced.withdrawn,
         uses_action=any(KINDS[about["task"]].uses_action(each["policies"]) for each in designs),
     )
 

@@ -414,6 +414,7 @@ class Results(About):
     `items` is None for a task that has none, and `experiment` where they only have right and wrong answers.
     `randomised_cohorts` are those that the Gate drew. `notes` are sentences that a reader must see.
     In `agent_cohorts`, some started run was declared an agent's. Only a study with `tools` has that member.
+    `withdrawn_without_cohort` is there only if a restore could not put someone back in their cohort.
     """
 
     awaiting_assignment: int
@@ -428,3 +429,4 @@ class Results(About):
     uses_action: NotRequired[bool]
     agent_cohorts: NotRequired[list[str]]
     tools: NotRequired[ToolFacts]
+    withdrawn_without_cohort: NotRequired[int]

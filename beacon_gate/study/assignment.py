@@ -41,13 +41,6 @@ def randomise(tx: Tx, study: Study, key: SecretsKey) -> str:
     return arm_at(study.plan.design, load_secrets(tx, study.plan.digest, key).seed, taken - 1)
 
 
-def next_arm(tx: Tx, study: Study, key: SecretsKey) -> str:
-    """The one that `randomise` would give, which must follow in the same transaction."""
-    tx.lock("studies", study.id)
-    [(taken,)] = tx.all("SELECT randomised FROM studies WHERE id = ?", study.id)
-    return arm_at(study.plan.design, load_secrets(tx, study.plan.digest, key).seed, taken)
-
-
 def arm_at(design: Design, seed: str, place: int) -> str:
     return design.arms[_slot_at(seed, "block", design.block_size, place) % len(design.arms)]
 

@@ -26,7 +26,8 @@ _ASIDES: tuple[State, ...] = ("invited", "unused", "revoked", "declined", "freed
 class Progress(NamedTuple):
     """`funnels` has each cohort's participants at each stage, as the statistics count them.
 
-    `asides` has how many of them are in the states that no stage shows. Its cohort "" awaits randomisation.
+    `asides` has how many of them are in the states that no stage shows. Its cohort "" awaits randomisation,
+    but for its erased, whose cohort a restore lost.
     """
 
     funnels: dict[str, Counter[str]]
@@ -56,7 +57,8 @@ def read_progress(tx: Tx, study: Study, now: Instant) -> Progress:
     asides |= sorted(count_states(tx, study, now, _ASIDES).items())
     funnels = {name: Counter(invited=counts["all"]) for name, counts in asides.items() if name}
     for cohort, total in tx.all("SELECT cohort, total FROM withdrawals WHERE study_id = ?", study.id):
-        funnels[cohort]["withdrawn"] = total
+        if cohort:  # A restore can leave someone with none.
+            funnels[cohort]["withdrawn"] = total
     counts = ", ".join(f"COUNT(DISTINCT CASE WHEN {test} THEN actors.id END)" for test in _STAGES.values())
     under_way = 0
     for cohort, *reached, running in tx.all(

@@ -11,6 +11,8 @@ from beacon_gate.ops.backup.envelope import BackupKey
 from beacon_gate.ops.backup.restore import restore_backup
 from beacon_gate.ops.rotation import rotate_secrets_key
 from beacon_gate.protocol.limits import DAY
+from beacon_gate.study.progress import read_progress
+from beacon_gate.study.studies import get_study
 from tests.support.audits import SOUND, audit, export, verdicts
 from tests.support.gates import LiveGate
 from tests.support.panels import join, links_of, open_link
@@ -111,7 +113,7 @@ def test_of_two_amendments_of_one_plan_the_one_that_was_committed_is_kept(disast
         study = Researcher(old).study()
         create_backup(old.settings, disaster.backup)
         with monkeypatch.context() as patch:
-            patch.setattr("beacon_gate.research.operations.studies._after_step", lambda _: 1 / 0)
+            patch.setattr("beacon_gate.research.operations.studies.want_witnesses", lambda _: 1 / 0)
             assert study.amend(title="Failed").status_code == 500
         ok(study.amend(title="Committed"), 201)
     with LiveGate(disaster.restore(old)[0]) as new:
@@ -144,22 +146,35 @@ def test_whoever_enrolled_and_withdrew_is_counted_and_not_invited_again(disaster
         assert_sound(new, study, tmp_path)
 
 
-def test_a_drawn_cohort_is_never_made_up_and_its_blocks_still_verify(disaster, tmp_path):
+@pytest.mark.parametrize("tells_cohort", [True, False], ids=["journal", "released journal"])
+def test_a_drawn_cohort_is_kept_or_said_to_be_unknown_and_its_blocks_verify(disaster, tmp_path, tells_cohort):
+    def as_released(lines):
+        entries = map(json.loads, lines)
+        return [json.dumps({name: each[name] for name in each.keys() - {"place"}}) + "\n" for each in entries]
+
     with LiveGate(disaster.settings()) as old:
         study = Researcher(old).study(assignment=BLOCKS)
-        tokens = invited(study, [{"label": f"person {n}"} for n in range(4)])
+        tokens = invited(study, [{"label": f"person {n}"} for n in range(6)])
         create_backup(old.settings, disaster.backup)
         people = [old.enroll(token=token) for token in tokens]
         arms = [ok(each.get(f"/v1/gate/actors/{each.id}"))["cohort"] for each in people]
         for each in (each for each, arm in zip(people, arms, strict=True) if arm == arms[0]):
             ok(each.delete())
-    settings, restored = disaster.restore(old)
-    assert (restored.latecomers, restored.latecomers_without_cohort) == ({study.id: 2}, {study.id: 1})
+    settings, restored = disaster.restore(old, order=list if tells_cohort else as_released)
+    placed, unplaced = (3, 0) if tells_cohort else (0, 3)
+    assert (restored.latecomers, restored.latecomers_without_cohort[study.id]) == ({study.id: 3}, unplaced)
     with LiveGate(settings) as new:
         for _ in range(3):
             (study := at(new, study)).enroll()
-        assert withdrawn(study) == {arms[0]: 1, arms[1]: 0}
-        assert_sound(new, study, tmp_path)
+        results = study.statistics()
+        assert withdrawn(study) == {arms[0]: placed, arms[1]: 0}
+        assert (results["awaiting_assignment"], results.get("withdrawn_without_cohort", 0)) == (3, unplaced)
+        assert any("no known cohort" in note for note in results["notes"]) != tells_cohort
+        progress = new.store.read_blocking(lambda tx: read_progress(tx, get_study(tx, study.id), new.clock()))
+        assert progress.funnels[arms[0]]["withdrawn"] == placed
+        report = audit(new, export(study, tmp_path / "export"))
+        assert (verdicts(report), new.faults()) == (SOUND, [])
+        assert ("a restore put back 3" in " ".join(report.summary)) == tells_cohort
 
 
 @pytest.mark.parametrize("by", ["restore", "start"])

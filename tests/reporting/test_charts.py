@@ -72,6 +72,15 @@ def test_a_randomised_study_has_cohorts_only_from_enrollment():
     ]
 
 
+def test_someone_whose_cohort_was_lost_is_withdrawn_and_not_an_unused_invitation():
+    assert list(flow_counts({**studies.randomised(), "withdrawn_without_cohort": 2}))[:4] == [
+        ("Invited, in all", 19),
+        ("Invitation unused or revoked", 7),
+        ("Withdrew, cohort unknown", 2),
+        ("Enrolled and randomised", 10),
+    ]
+
+
 def test_a_revoked_invitation_is_not_someone_who_did_not_enroll():
     counts = dict(flow_counts(results_of(cohort_of("a", 3, 1), cohorts={"a": Intake(10, revoked=2)})))
     assert (counts["Did not enroll"], counts["Invitation revoked"], counts["Assigned"]) == (5, 2, 3)

@@ -16,7 +16,7 @@ from beacon_gate.protocol.countersignatures import lock_of
 from beacon_gate.protocol.events import EventType
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.keys import PrivateKey
-from beacon_gate.protocol.leaves import plan_leaf
+from beacon_gate.protocol.leaves import Leaves, plan_leaf
 from beacon_gate.protocol.verifier_keys import VerifierKey
 from beacon_gate.study import logged, plans, tool_calls
 from beacon_gate.study.events import begin_events
@@ -413,7 +413,26 @@ def people_published_who_were_not_told(op):
     return op.publish()
 
 
+def enrolled_as_restored(op):
+    enrollment = Leaves.enrollment
+    op.patch.setattr(Leaves, "enrollment", lambda own: enrollment(own, is_restored=True))
+
+
+def a_run_erased_under_an_enrollment_marked_as_restored(op):
+    enrolled_as_restored(op)
+    ok(op.take().delete())
+    return op.publish()
+
+
+def a_participant_kept_out_of_the_blocks_as_restored(op):
+    enrolled_as_restored(op)
+    op.take()
+    return op.publish()
+
+
 CHEATS = {
+    a_run_erased_under_an_enrollment_marked_as_restored: "as restored to a has more than an enrollment",
+    a_participant_kept_out_of_the_blocks_as_restored: "enrollment that are neither in the export nor erased",
     a_run_dropped: "run.sealed that are neither in the export nor erased: 1",
     a_run_dropped_and_the_log_written_again: "did not witness the log up to the study's last entry",
     an_answer_changed_before_it_was_sealed: "did not sign this question and answer for sum",
@@ -529,6 +548,11 @@ def a_result_made_up(op):
     ok(task.actor.submit(task.run, {}))
 
 
+def a_withdrawal_made_up_and_marked_as_restored(op):
+    enrolled_as_restored(op)
+    ok(op.study.enroll("b").delete())
+
+
 # What no verifier can tell from an honest Gate's doing: what the reader must be told, and must not be.
 TOLD = {
     a_withdrawal_by_a_key_that_the_operator_bound: ("a key that the operator had replaced", "own secret"),
@@ -547,6 +571,10 @@ TOLD = {
     a_request_that_races_the_close_and_its_witnesses: ("were out, the log has 1 sealed run.", "new run"),
     a_request_that_races_an_amendment_and_its_witnesses: ("after 1 run had been begun", "AFTER"),
     withheld_words_changed: ("whose signatures could not be checked: 1", "participant enrolled: 1"),
+    a_withdrawal_made_up_and_marked_as_restored: (
+        "back 1, with no run. Their cohort CANNOT be",
+        "own secret",
+    ),
     a_result_made_up: ("covers each call, but not its result", "not countersigned"),
 }
 

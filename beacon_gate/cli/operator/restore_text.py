@@ -54,8 +54,8 @@ def _of_latecomers(restored: "Restored") -> Iterator[str]:
         yield f"Enrolled in {study_id} after the backup, and erased since: {count:,}."
         if unplaced := restored.latecomers_without_cohort[study_id]:
             yield (
-                f"  Of those, {unplaced:,} cannot be put back in their cohort, so results leave them out. "
-                "Report them yourself: `people --state erased` lists them with no cohort."
+                f"  Of those, {unplaced:,} cannot be put back in their cohort. Results count them apart, as "
+                "withdrawn with no known cohort, and they are in no comparison."
             )
     if restored.unknown_erasures:
         yield (

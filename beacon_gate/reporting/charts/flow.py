@@ -64,16 +64,18 @@ def flow_diagram(results: Results) -> str:
 
 def _intake(results: Results) -> list[_Step]:
     """What happens before there are cohorts."""
-    waiting = results["awaiting_assignment"]
-    invited = waiting + sum(funnel["invited"] for funnel in results["cohorts"])
+    waiting, unplaced = results["awaiting_assignment"], results.get("withdrawn_without_cohort", 0)
+    lost = {"Withdrew, cohort unknown": unplaced} if unplaced else {}
+    invited = waiting + unplaced + sum(funnel["invited"] for funnel in results["cohorts"])
     steps = [_Step({}, {"Invited, in all": invited})]
     if results["assignment"] == "blocks":
         assigned = sum(map(_assigned, results["cohorts"]))
         label = "Enrolled" if not_randomised(results) else "Enrolled and randomised"
         # A revoked invitation that awaited randomisation is in no cohort's count of them.
-        steps.append(_Step({"Invitation unused or revoked": invited - assigned}, {label: assigned}))
-    elif waiting:
-        steps.append(_Step({"No cohort yet": waiting}, {"On the roster": invited - waiting}))
+        unused = {"Invitation unused or revoked": invited - assigned - unplaced}
+        steps.append(_Step(unused | lost, {label: assigned}))
+    elif left := ({"No cohort yet": waiting} if waiting else {}) | lost:
+        steps.append(_Step(left, {"On the roster": invited - waiting - unplaced}))
     return steps
 
 

@@ -24,7 +24,12 @@ from beacon_gate.research.operations import (
     named_study,
     operation,
 )
-from beacon_gate.research.operations.witnessing import Witnessing, ask_for_witnesses, witnessing_of
+from beacon_gate.research.operations.witnessing import (
+    Witnessing,
+    ask_for_witnesses,
+    want_witnesses,
+    witnessing_of,
+)
 from beacon_gate.research.pinned_tools import latest_tools, list_again, require_known_tools, tools_for
 from beacon_gate.research.reasons import screen_reason
 from beacon_gate.research.steps import Steps, in_steps
@@ -183,10 +188,16 @@ def close_study(ctx: Context) -> StudyState:
 def amend_study(steps: Steps, amendment: Amendment) -> StudyState:
     """Give an open study its next version. Runs that exist keep theirs."""
     steps.read(named_study)  # Its plan is then at hand, and is not parsed under the lock.
-    return steps.write(partial(_amend, amendment, *_checked(amendment.design)))
+    steps.write(partial(_amend, amendment, *_checked(amendment.design)))
+    return steps.read(_state)  # Nor is the new one.
 
 
-def _amend(amendment: Amendment, public: Design, secrets: Secrets, ctx: Context) -> StudyState:
+def _state(ctx: Context) -> StudyState:
+    study = named_study(ctx)
+    return {**_summary(study), "witnessing": witnessing_of(ctx.tx, study)}
+
+
+def _amend(amendment: Amendment, public: Design, secrets: Secrets, ctx: Context) -> None:
     study, design = named_study(ctx), amendment.design
     if study.plan.is_built_in:
         raise conflict("The built-in study has no file to amend. Create a study with another id.")
@@ -213,7 +224,7 @@ def _amend(amendment: Amendment, public: Design, secrets: Secrets, ctx: Context)
         ctx.tx, public, secrets, key, ctx.now, amends=plan, reason=amendment.reason, tools=plan.tools
     )
     supersede_plan(ctx.tx, study, digest, key, ctx.journal, ctx.now)
-    return _after_step(ctx)
+    want_witnesses(ctx)
 
 
 def _open(ctx: Context, *, waits: bool) -> StudyState:

@@ -79,10 +79,15 @@ def witnessing_of(tx: Tx, study: Study) -> Witnessing:
 
 def ask_for_witnesses(ctx: Context, study: Study) -> Witnessing:
     """A round follows this transaction, unless the step is witnessed already."""
-    if stored_policy(ctx.tx) and not _first_note(ctx.tx, study):
+    if not _first_note(ctx.tx, study):
+        want_witnesses(ctx)
+    return witnessing_of(ctx.tx, study)
+
+
+def want_witnesses(ctx: Context) -> None:
+    if stored_policy(ctx.tx):
         key_to_write_with(ctx)  # A checkpoint needs a signing key.
         want_round(ctx.tx)
-    return witnessing_of(ctx.tx, study)
 
 
 def _first_note(tx: Tx, study: Study) -> Witnessed | None:

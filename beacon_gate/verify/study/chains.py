@@ -157,6 +157,7 @@ class Chains:
         for (cohort, _), kinds in self._accounts.erased.items():
             self._enrolled[cohort] += kinds["enrollment"]
             erased[cohort] += min(kinds["enrollment"], kinds["run.started"])
+        self._enrolled.subtract(self._accounts.erasures.restored())
         check_enrollments(self._plans, self._enrolled, integrity)
         if self.are_all_usable:
             check_conditions(self._plans, self._drawn, erased, integrity)

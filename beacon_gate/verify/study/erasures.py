@@ -9,6 +9,7 @@ from beacon_gate.protocol.countersignatures import lock_of
 from beacon_gate.protocol.encoding import unb64url
 from beacon_gate.protocol.leaves import Cause, tag_of
 from beacon_gate.protocol.strict_json import JsonObject, parse_object
+from beacon_gate.scoring.analysis import Block
 from beacon_gate.verify.study.export import Export
 from beacon_gate.verify.study.findings import Draft
 
@@ -19,6 +20,7 @@ class Erased:
 
     `opened` is the kind of a leaf whose lock their withdrawal opened. The operator can log a key for anyone
     at any time, so only a key that is their very first leaf proves anything. `proof` is then its hash.
+    One who `is_restored` is said to have come and gone after a backup, and is left out of the blocks.
     """
 
     owner: str
@@ -30,12 +32,14 @@ class Erased:
     opened: str | None = None
     proof: bytes | None = None
     has_other_key: bool = False
+    is_restored: bool = False
 
 
 class Erasures:
     def __init__(self, export: Export) -> None:
         self.by_owner: dict[str, Erased] = {}
         self.last_place = -1
+        self._allows_restored = Block.RESTORED in export.format.blocks
         self._retiring: dict[bytes, tuple[Erased, str | None]] = {}
         self._retired: set[bytes] = set()
         for place, line in enumerate(export.lines(study_export.LEAVES)):
@@ -55,6 +59,7 @@ class Erasures:
         self._retired.add(hashed)
         kind, earlier = leaf["kind"], person.retired
         person.had_lock |= "lock" in leaf
+        person.is_restored |= self._allows_restored and "restored" in leaf
         person.has_other_key |= kind == "key" and bool(earlier["key"] or earlier["enrollment"])
         if secret is not None and lock_of(secret) == leaf.get("lock"):
             person.opened = person.opened or kind
@@ -71,6 +76,8 @@ class Erasures:
         for person in people:
             if person.cause not in get_args(Cause):
                 finding.fail("an erasure has no known cause")
+            if person.is_restored and person.retired.total() > 1:
+                finding.fail(f"someone marked as restored to {person.cohort} has more than an enrollment")
             if person.has_other_key:
                 finding.fail(
                     f"someone erased from {person.cohort} has a second first key, or one that was logged "
@@ -78,6 +85,10 @@ class Erasures:
                 )
             if person.cause == "withdrawal" and person.had_lock and not person.opened:
                 finding.fail(f"a withdrawal from {person.cohort} does not show its participant's secret")
+
+    def restored(self) -> Counter[str]:
+        """By cohort."""
+        return Counter(each.cohort for each in self.by_owner.values() if each.is_restored)
 
     def totals(self) -> dict[tuple[str, str], Counter[str]]:
         """The retired leaves by cohort and cause, and then by kind."""

@@ -13,7 +13,7 @@ from beacon_gate.protocol import study_export
 from beacon_gate.protocol.strict_json import JsonObject, parse_saved
 from beacon_gate.reporting.cells import csv_cell, read_csv
 from beacon_gate.reporting.rows import subject_rows, withdrawal_rows
-from beacon_gate.scoring.analysis import Frame, Intake, analyse
+from beacon_gate.scoring.analysis import Block, Frame, Intake, analyse
 from beacon_gate.scoring.frame import frame_of
 from beacon_gate.scoring.subjects import Subject
 from beacon_gate.verify.documents import VerificationError
@@ -62,6 +62,8 @@ def check_figures(
             f"{study_export.STATISTICS} has {found!r:.60} at {place}, but the evidence gives {right!r:.60}"
         )
     finding.notes.append(f"Declared, since no evidence supports them: {DECLARED}.")
+    if frame.withdrawn_without_cohort:
+        finding.notes.append("The count of those withdrawn with no known cohort is declared too.")
     sealed = "the report, the codebook" if export.has(study_export.REPORT) else "the codebook"
     finding.notes.append(f"Sealed, but not worked out again: {sealed}, and the statistics' notes.")
     finding.notes += again["notes"]
@@ -82,6 +84,8 @@ def _frame(export: Export, plans: StudyPlans, accounts: Accounts) -> Frame:
         name: Intake(invited[name], gone[name], excluded[name], outlived[name], revoked[name])
         for name in {*invited, *gone}
     }
+    unplaced = declared.get("withdrawn_without_cohort", 0) if Block.RESTORED in export.format.blocks else 0
+    intakes[""] = Intake(invited[""] + unplaced, unplaced)
     now = export.manifest["snapshot_at"]
     return frame_of(
         plans.versions,

@@ -198,6 +198,12 @@ class Summary:
             when = phase + self._witnessed([each.place for each in people])
             who = counted(len(people), "participant")
             yield f"Erased from {cohort} {when}: {who} with {sealed}, {cause}."
+        for cohort, count in sorted(self.accounts.erasures.restored().items()):
+            yield (
+                f"Of those erased from {cohort}, the operator says that a restore put back {count:,}, "
+                "with no run. Their cohort CANNOT be checked against the blocks, and they count in it as "
+                "withdrawn."
+            )
         if not groups:
             yield "Nobody was erased." if self._is_whole else "This log has no erasure."
 

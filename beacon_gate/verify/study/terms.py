@@ -75,7 +75,7 @@ def judge_tasks(history: History, version: Version, *, is_over: bool) -> dict[st
 
 
 def check_enrollments(plans: StudyPlans, enrolled: Counter[str], finding: Draft) -> None:
-    """`enrolled` counts each cohort's participants, with those who were erased."""
+    """`enrolled` counts each cohort's participants, with the erased but not those marked as restored."""
     designs = [plans.by_digest[digest].design for digest in plans.versions]
     if any(_fixed_parts(design) != _fixed_parts(designs[0]) for design in designs):
         finding.fail(
