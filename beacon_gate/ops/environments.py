@@ -9,7 +9,7 @@ from beacon_gate.environments.wire import EnvironmentFault
 from beacon_gate.errors import BeaconGateError
 from beacon_gate.identity.api_keys import require_workspace
 from beacon_gate.ledger.keyring import ensure_signing_key
-from beacon_gate.ops.erasure import make_purge_due
+from beacon_gate.ledger.purging import make_purge_due
 from beacon_gate.ops.gate import secrets_key, system_clock
 from beacon_gate.protocol.tool_calls import SHOP, ListedTool
 from beacon_gate.settings import Settings

@@ -8,6 +8,7 @@ from beacon_gate.identity.actors import Actor, lock_actor
 from beacon_gate.identity.invitations import forget_holder
 from beacon_gate.ledger.journal import Journal, hashed
 from beacon_gate.ledger.keyring import Keyring
+from beacon_gate.ledger.purging import make_purge_due
 from beacon_gate.ledger.sealed_notes import NoteKey
 from beacon_gate.protocol.encoding import b64url, sha256, unb64url
 from beacon_gate.protocol.events import actor_hash
@@ -129,10 +130,6 @@ def erase_outlived(tx: Tx, keyring: Keyring, journal: Journal, now: Instant) -> 
         tx.execute(f"UPDATE invitations SET label_hash = NULL WHERE {outlived}", now.seconds)
         make_purge_due(tx)
     return False
-
-
-def make_purge_due(tx: Tx) -> None:
-    tx.execute("UPDATE gate SET erased = erased + 1")
 
 
 def find_receipt(tx: Tx, name: str) -> str:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from beacon_gate.identity.invitations import UNASSIGNED, create_invitation, forget_holder
 from beacon_gate.ledger.keyring import Keyring
 from beacon_gate.ledger.log import queue_leaf
+from beacon_gate.ledger.purging import make_purge_due
 from beacon_gate.ledger.sealed_notes import NoteKey
 from beacon_gate.ledger.secrets_key import SecretsKey
-from beacon_gate.ops.erasure import keep_receipt, make_purge_due, place_key
+from beacon_gate.ops.erasure import keep_receipt, place_key
 from beacon_gate.protocol.encoding import new_id
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.leaves import Leaves

@@ -6,8 +6,9 @@ from beacon_gate.errors import BeaconGateError
 from beacon_gate.files import read_bounded, write_private
 from beacon_gate.ledger import keyring
 from beacon_gate.ledger.journal import Journal
+from beacon_gate.ledger.purging import make_purge_due
 from beacon_gate.ledger.secrets_key import ENCRYPTED, SecretsKey
-from beacon_gate.ops.erasure import make_purge_due, purge_if_due
+from beacon_gate.ops.erasure import purge_if_due
 from beacon_gate.ops.gate import SECRETS_FILE_BYTES, SECRETS_KEY_FILE, secrets_key
 from beacon_gate.protocol.encoding import b64url
 from beacon_gate.protocol.instant import Instant

@@ -2,7 +2,7 @@
 
 from beacon_gate.errors import BeaconGateError
 from beacon_gate.ledger.journal import Journal, hashed
-from beacon_gate.ops.erasure import make_purge_due
+from beacon_gate.ledger.purging import make_purge_due
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.store.interface import Tx
 from beacon_gate.trap_range.takedown import take_down_card

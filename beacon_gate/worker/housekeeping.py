@@ -5,7 +5,8 @@ import logging
 from collections.abc import Awaitable, Callable
 
 from beacon_gate.identity.expiry import has_stray_challenge, sweep_expired
-from beacon_gate.ops.erasure import erase_outlived, make_purge_due, purge_if_due
+from beacon_gate.ledger.purging import make_purge_due
+from beacon_gate.ops.erasure import erase_outlived, purge_if_due
 from beacon_gate.ops.gate import Gate
 from beacon_gate.settings import Settings
 from beacon_gate.store.interface import StoreError, Tx

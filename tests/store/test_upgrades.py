@@ -14,7 +14,8 @@ import pytest
 from beacon_gate.cli.participant.key_files import connect
 from beacon_gate.identity.actors import lock_actor
 from beacon_gate.ledger.journal import Journal, hashed
-from beacon_gate.ops.erasure import make_purge_due, purge_if_due
+from beacon_gate.ledger.purging import make_purge_due
+from beacon_gate.ops.erasure import purge_if_due
 from beacon_gate.ops.gate import open_gate, open_store, system_clock
 from beacon_gate.protocol.events import actor_hash
 from beacon_gate.store import migrations
