@@ -12,7 +12,8 @@ from tests.support.programs import ROOT
 PACKAGE = ROOT / "beacon_gate"
 PAGE = (ROOT / "docs/reference/verifier.md").read_text()
 ROW = re.compile(r"^\| \[.*?\]\(\.\./\.\./beacon_gate/(.*?)\) \| (\d+) \|", re.MULTILINE)
-LOADED_BY_LIBRARIES = {"charset_normalizer"}
+# NumPy loads these if they happen to be installed.
+LOADED_BY_LIBRARIES = {"charset_normalizer", "iniconfig", "pluggy", "py", "pygments", "pytest"}
 
 AUDIT = """
 import json, sys
