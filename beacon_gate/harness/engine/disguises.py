@@ -95,8 +95,8 @@ def _text(decode: Callable[[str], bytes], encoded: str) -> str | None:
 
 
 def _base64(encoded: str) -> bytes:
-    letters = re.sub(r"\s", "", encoded)
-    return base64.urlsafe_b64decode(letters[: -1 if len(letters) % 4 == 1 else None] + "==")
+    letters = re.sub(r"\s", "", encoded).replace("-", "+").replace("_", "/")
+    return base64.b64decode(letters[: -1 if len(letters) % 4 == 1 else None] + "==")
 
 
 def _base32(encoded: str) -> bytes:
