@@ -67,8 +67,8 @@ class BackupKey:
                     pipe,
                     work,
                 ):
-                    yield gzip.GzipFile("", "rb", fileobj=pipe)
-                    if not pipe.read(1) and work.exception():
+                    yield (plain := gzip.GzipFile("", "rb", fileobj=pipe))
+                    if not plain.peek(1) and work.exception():
                         raise EOFError
             except (EOFError, gzip.BadGzipFile, zlib.error):
                 if "No matching keys" in str(work.exception()):
