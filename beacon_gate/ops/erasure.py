@@ -58,14 +58,14 @@ def erase_actor(
     masked = secret and _masked(secret, actor)
     receipt = erase_rows(tx, actor, cause, masked, signer, now)
     names = {"actor_hash": actor_hash(actor.id), "invitation_hash": hashed(actor.invitation_id)}
-    [(link_id, digest)] = tx.all(
-        """SELECT link_id, plan_digest FROM invitations JOIN studies ON studies.id = study_id
+    [(link_id, digest, status)] = tx.all(
+        """SELECT link_id, plan_digest, status FROM invitations JOIN studies ON studies.id = study_id
            WHERE invitations.id = ?""",
         actor.invitation_id,
     )
     place = place_key(tx, digest).seal({"cohort": actor.cohort, "link_id": link_id})
     proof = {"masked": masked} if masked else {}
-    journal.record(tx, "erasure", now, cause=cause, place=place, **names, **proof)
+    journal.record(tx, "erasure", now, cause=cause, place=place, is_late=status == "closed", **names, **proof)
     return {"status": "deleted", "receipt": receipt}
 
 

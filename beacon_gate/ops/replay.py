@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 
@@ -13,6 +13,7 @@ from beacon_gate.ledger.journal import hashed, new_entry, store_entry
 from beacon_gate.ledger.secrets_key import SecretsKey
 from beacon_gate.ops.erasure import erase_rows
 from beacon_gate.ops.replay_latecomers import Latecomers
+from beacon_gate.ops.replay_plans import PLAN_KINDS, PlanReplay
 from beacon_gate.ops.replay_studies import StudyReplay
 from beacon_gate.ops.takedown import take_down_rows
 from beacon_gate.protocol.instant import Instant
@@ -29,6 +30,12 @@ def replay_journal(tx: Tx, entries: Iterable[JsonObject], secrets: SecretsKey, n
     (replay := Replay(tx, secrets, now)).carry_out(entries)
     if done := +replay.changes:
         _log.warning("Lines of the erasure journal that the store lacked were carried out: %s", dict(done))
+    for study_id in sorted(replay.plans.lost | replay.plans.unreached | replay.plans.undecided):
+        _log.warning(
+            "The erasure journal has a plan of the study %s that was not carried out, as a request that "
+            "failed can leave. Check it with `beacon-gate study show`.",
+            study_id,
+        )
     for study_id in sorted(
         {*replay.studies.doubtful_closes, *(each.study_id for each in unconfirmed_retentions(tx))}
     ):
@@ -48,16 +55,15 @@ class Replay:
             lambda table: {hashed(each): each for (each,) in tx.stream(f"SELECT id FROM {table}")}
         )
         self.changes = Counter[str]()
-        self.studies = StudyReplay(tx, secrets, self.changes)
+        self.plans = PlanReplay(tx, secrets, self.changes)
+        self.studies = StudyReplay(tx, self.plans)
         self.latecomers = Latecomers(tx, secrets)
         self._steps: dict[str, Callable[[JsonObject, Instant], int]] = {
-            "beginning": lambda *_: 0,
             "erasure": self._erase,
             "revocation": self._revoke,
             "rebind": self._revoke,
             "invitation_revocation": self._revoke_invitation,
             "api_key_revocation": self._revoke_api_key,
-            "key_rotation": self._remember_key,
             "key_retirement": self._retire_key,
             "range_takedown": self._take_down,
             "fleet_deletion": self._delete_from_fleet,
@@ -65,7 +71,7 @@ class Replay:
         }
 
     def carry_out(self, entries: Iterable[JsonObject]) -> None:
-        """Plans come first, and then whoever enrolled, so that the log has both before any close."""
+        """The chains of keys and of plans come first, then whoever enrolled, and then each other line."""
         tx = self._tx
         tx.lock_store()
         done = {entry_id for (entry_id,) in tx.stream("SELECT id FROM journal")}
@@ -74,12 +80,17 @@ class Replay:
         for entry in due:
             store_entry(tx, entry)
         with _reading("A line of the erasure journal"):
-            self.studies.follow_plans(due)
+            self._remember_keys([entry for entry in due if entry["kind"] == "key_rotation"])
+            self.plans.follow(due)
             erasures = (entry for entry in due if entry["kind"] == "erasure")
             if strangers := [each for each in erasures if each["actor_hash"] not in self._ids("actors")]:
                 self.latecomers.count(strangers, self._ids("invitations"))
                 self.changes["erasure"] += self.latecomers.counted.total()
-        for entry in sorted(due, key=_turn):
+            others = [
+                entry for entry in due if entry["kind"] not in ("beginning", "key_rotation", *PLAN_KINDS)
+            ]
+            others = _in_turn(others, {digest for (digest,) in tx.all("SELECT plan_digest FROM studies")})
+        for entry in others:
             with _reading(f"The erasure journal's line {entry['id']}"):
                 self.changes[entry["kind"]] += self._steps[entry["kind"]](entry, Instant(entry["at"] * 1000))
 
@@ -90,6 +101,8 @@ class Replay:
         if actor := self._actor(entry):
             signer = keyring.Keyring(self._secrets).signer(self._tx)
             erase_rows(self._tx, actor, entry["cause"], entry.get("masked"), signer, at)
+        else:
+            self.latecomers.retire(entry)
         return actor is not None
 
     def _revoke(self, entry: JsonObject, at: Instant) -> bool:
@@ -125,10 +138,17 @@ class Replay:
 
         return replay_deletion(self._tx, entry)
 
-    def _remember_key(self, entry: JsonObject, at: Instant) -> bool:
-        if is_ours := entry["follows"] in (key.thumbprint for key in keyring.signing_keys(self._tx)):
-            keyring.remember_lost_key(self._tx, PublicKey.from_text(entry["public_key"]), at)
-        return is_ours
+    def _remember_keys(self, lines: list[JsonObject]) -> None:
+        """Each line names the key that it follows, which may be another line's."""
+        while lines:
+            known = {key.thumbprint for key in keyring.signing_keys(self._tx)}
+            if not (ours := [line for line in lines if line["follows"] in known]):
+                return
+            for line in ours:
+                key = PublicKey.from_text(line["public_key"])
+                keyring.remember_lost_key(self._tx, key, Instant(line["at"] * 1000))
+            self.changes["key_rotation"] += len(ours)
+            lines = [line for line in lines if line not in ours]
 
     def _retire_key(self, entry: JsonObject, at: Instant) -> bool:
         tx, thumbprint = self._tx, entry["thumbprint"]
@@ -141,19 +161,27 @@ class Replay:
         return thumbprint in (key.thumbprint for key in keyring.signing_keys(tx))
 
 
-def _turn(entry: JsonObject) -> tuple[int, int]:
+def _in_turn(entries: Sequence[JsonObject], current_plans: set[str]) -> list[JsonObject]:
     """A node writes its own lines before it has copied the others', so the file's order is not enough.
 
-    Results tell exclusions after a close from those before it, and count one whose actor was then erased.
+    The log tells exclusions and erasures after a close from those before it, and results count an exclusion
+    whose actor was then erased. Of a study's closes, the first here stands: the others' requests had failed.
     """
-    match entry:
-        case {"kind": "closure"}:
-            return 1, 0
-        case {"kind": "exclusion", "is_late": True}:
-            return 2, 0
-        case {"kind": "erasure" | "retention"}:
-            return 3, entry["at"]
-    return 0, 0
+    first_close = min((entry["at"] for entry in entries if entry["kind"] == "closure"), default=0)
+
+    def turn(entry: JsonObject) -> tuple[int, ...]:
+        match entry:
+            case {"kind": "erasure"}:  # In a line of an earlier release, only the time can tell.
+                return 4 if entry.get("is_late", entry["at"] >= first_close) else 1, entry["at"]
+            case {"kind": "closure"}:
+                return 2, entry.get("last_digest") not in current_plans, -entry["at"]
+            case {"kind": "exclusion", "is_late": True}:
+                return (3,)
+            case {"kind": "retention"}:
+                return 4, entry["at"]
+        return (0,)
+
+    return sorted(entries, key=turn)
 
 
 @contextmanager

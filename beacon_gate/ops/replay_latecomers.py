@@ -17,6 +17,7 @@ from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.leaves import Leaves
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.store.interface import Tx
+from beacon_gate.study.holds import hold_of
 from beacon_gate.study.plans import every_version
 from beacon_gate.study.studies import Study, count_withdrawal, get_study, study_ids
 
@@ -38,6 +39,7 @@ class Latecomers:
     def __init__(self, tx: Tx, secrets: SecretsKey) -> None:
         self._tx, self._keyring = tx, Keyring(secrets)
         self.counted, self.without_cohort, self.unknown = Counter[str](), Counter[str](), 0
+        self._erasure_leaves: dict[str, str] = {}
 
     def count(self, erasures: Iterable[JsonObject], invitation_ids: Mapping[str, str]) -> None:
         """`erasures` are lines about no actor of this store, and `invitation_ids` are by their hashes."""
@@ -48,6 +50,11 @@ class Latecomers:
                 self._enter(get_study(self._tx, found[0]), found[1])
             else:
                 self.unknown += 1
+
+    def retire(self, erasure: JsonObject) -> None:
+        """In the line's own turn, so that the log has it on the right side of a close."""
+        if leaf := self._erasure_leaves.pop(erasure["actor_hash"], None):
+            queue_leaf(self._tx, leaf)
 
     def _spend_place(self, entry: JsonObject, invitation_id: str) -> tuple[str, _Latecomer] | None:
         """Their invitation or, if that too is later than the backup, a new one whose token nobody gets."""
@@ -69,12 +76,14 @@ class Latecomers:
         return study_id, _Latecomer(entry, invitation_id, cohort)
 
     def _enter(self, study: Study, person: _Latecomer) -> None:
-        """Their receipt says that this store had no rows of theirs. Their leaf is retired at once.
+        """Their receipt says that this store had no rows of theirs.
 
-        A verifier takes an enrollment only between a plan and its close, so otherwise they are in no cohort.
+        A verifier takes an enrollment only between a plan and its close and, if witnesses are awaited, only
+        after they have seen the plan. Otherwise they are in no cohort, and the log does not have them.
         """
         tx, entry, cause = self._tx, person.entry, person.entry["cause"]
-        cohort = person.cohort if study.status == "open" else UNASSIGNED
+        is_enrolling = study.status == "open" and hold_of(tx, study.id) != "waiting"
+        cohort = person.cohort if is_enrolling else UNASSIGNED
         tx.execute("UPDATE invitations SET cohort = ? WHERE id = ?", cohort, person.invitation_id)
         signer, at = self._keyring.signer(tx), Instant(entry["at"] * 1000)
         keep_receipt(tx, entry["actor_hash"], {}, cause, entry.get("masked"), signer, at)
@@ -84,7 +93,8 @@ class Latecomers:
         else:
             own = Leaves(study.id, new_id("par"), cohort)
             enrollment = own.enrollment(is_restored=cohort in study.plan.design.arms)
-            queue_leaf(tx, enrollment, own.erasure(enrollment, cause))
+            queue_leaf(tx, enrollment)
+            self._erasure_leaves[entry["actor_hash"]] = own.erasure(enrollment, cause)
         make_purge_due(tx)
         self.counted[study.id] += 1
 

@@ -16,6 +16,10 @@ def hold_of(tx: Tx, study_id: str) -> Hold | None:
     return hold
 
 
+def held_studies(tx: Tx) -> set[str]:
+    return {study_id for (study_id,) in tx.all("SELECT id FROM studies WHERE witness_hold = 'waiting'")}
+
+
 def begin_hold(tx: Tx, study_id: str) -> None:
     tx.execute("UPDATE studies SET witness_hold = 'waiting' WHERE id = ?", study_id)
 

@@ -1,5 +1,8 @@
 """A study's next plan as a note in the journal, which only a store that has the plan before it can read."""
 
+import json
+from typing import NamedTuple
+
 from beacon_gate.ledger.journal import Journal
 from beacon_gate.ledger.sealed_notes import NoteKey
 from beacon_gate.ledger.secrets_key import SecretsKey
@@ -7,6 +10,20 @@ from beacon_gate.protocol.instant import Instant
 from beacon_gate.store.interface import Tx
 from beacon_gate.study.plans import SECRETS_COLUMN, load_secrets
 from beacon_gate.study.studies import Study, adopt_plan
+
+
+class NotedPlan(NamedTuple):
+    """A row of `plans`, with its secrets in the clear."""
+
+    digest: str
+    salt: str
+    plan: str
+    return_urls: str | None
+    secrets: str
+
+    @property
+    def is_made_by_opening(self) -> bool:
+        return "draft" in json.loads(self.plan)
 
 
 def supersede_plan(
@@ -23,15 +40,18 @@ def supersede_plan(
     journal.record(tx, kind, now, study_id=study.id, follows=study.plan.digest, note=note)
 
 
-def adopt_noted_plan(tx: Tx, study: Study, note: str, key: SecretsKey) -> None:
-    """Raise TypeError unless the note was written while the study had the plan that it has now."""
-    digest, salt, plan, urls, secrets = _note_key(tx, study, key).open(note)
+def noted_plan(tx: Tx, study: Study, note: str, key: SecretsKey) -> NotedPlan:
+    """Raise TypeError unless the note was written while the study had this plan."""
+    return NotedPlan(*_note_key(tx, study, key).open(note))
+
+
+def adopt_noted_plan(tx: Tx, study: Study, noted: NotedPlan, key: SecretsKey) -> None:
     tx.execute(
         "INSERT INTO plans (digest, salt, plan, return_urls, encrypted_secrets) VALUES (?, ?, ?, ?, ?)",
-        *(digest, salt, plan, urls),
-        key.encrypt(secrets.encode(), column=SECRETS_COLUMN),
+        *noted[:4],
+        key.encrypt(noted.secrets.encode(), column=SECRETS_COLUMN),
     )
-    adopt_plan(tx, study, digest)
+    adopt_plan(tx, study, noted.digest)
 
 
 def _note_key(tx: Tx, study: Study, key: SecretsKey) -> NoteKey:

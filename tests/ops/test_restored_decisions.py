@@ -5,49 +5,25 @@ import shutil
 
 import pytest
 
+from beacon_gate.cli.operator.restore_text import account_of
 from beacon_gate.ledger.journal import read_entries
 from beacon_gate.ops.backup.dump import create_backup
-from beacon_gate.ops.backup.envelope import BackupKey
-from beacon_gate.ops.backup.restore import restore_backup
 from beacon_gate.ops.rotation import rotate_secrets_key
+from beacon_gate.ops.witnessing.rounds import witness_now
 from beacon_gate.protocol.limits import DAY
 from beacon_gate.study.progress import read_progress
 from beacon_gate.study.studies import get_study
 from tests.support.audits import SOUND, audit, export, verdicts
+from tests.support.disasters import at
 from tests.support.gates import LiveGate
 from tests.support.panels import join, links_of, open_link
 from tests.support.processes import beacon_gate
 from tests.support.programs import ROOT
 from tests.support.studies import ITEMS, ITEMS_TASK, STUDIES, Researcher
 from tests.support.wire import ok, outcome
+from tests.support.witnesses import real_witnesses
 
 BLOCKS = {"method": "blocks", "block_size": 2}
-
-
-class Disaster:
-    def __init__(self, settings_for, folder):
-        BackupKey.generate(key := folder / "backup.key")
-        self.backup, self.journal = folder / "backup", folder / "journal"
-        self.settings = lambda database="sqlite": settings_for(
-            database, public_url="https://gate.example", backup_key_file=key
-        )
-
-    def restore(self, old, database="sqlite", order=list):
-        """The new store's settings, and what the restore found."""
-        lines = (old.settings.data_dir / "erasures.jsonl").read_text().splitlines(keepends=True)
-        self.journal.write_text("".join(order(lines)))
-        restored = restore_backup(settings := self.settings(database), self.backup, self.journal)
-        assert restored.findings.faults == []
-        return settings, restored
-
-
-@pytest.fixture
-def disaster(settings_for, tmp_path):
-    return Disaster(settings_for, tmp_path)
-
-
-def at(gate, study):
-    return Researcher(gate).existing(study.id)
 
 
 def invited(study, rows):
@@ -144,6 +120,74 @@ def test_whoever_enrolled_and_withdrew_is_counted_and_not_invited_again(disaster
             )
         assert (withdrawn(study), links_of(study)[0]["enrolled"]) == ({"a": 1, "b": 2}, 1)
         assert_sound(new, study, tmp_path)
+
+
+def test_exclusions_of_people_whom_the_backup_lacks_are_counted(disaster):
+    with LiveGate(disaster.settings()) as old:
+        link = open_link(study := Researcher(old).study(), 5, "b")
+        create_backup(old.settings, disaster.backup)
+        for each in (study.enroll("a"), join(old, link, "from a panel")):
+            ok(study.post("/exclusions", actor_id=each.id, reason="copied"), 201)
+    told = "\n".join(account_of(disaster.restore(old)[1], had_journal=True))
+    assert "EXCLUSIONS LOST, of people whom this backup does not have: 2." in told
+
+
+def test_each_erasure_stays_on_its_side_of_the_close(disaster, tmp_path):
+    def erasures(gate, name):
+        report = audit(gate, export(at(gate, study), tmp_path / name))
+        assert verdicts(report) == SOUND
+        return [line.partition(" with ")[0] for line in report.summary if line.startswith("Erased from")]
+
+    with LiveGate(disaster.settings()) as old:
+        study = Researcher(old).study(retention_days=1)
+        early = [study.enroll("a") for _ in range(2)]
+        create_backup(old.settings, disaster.backup)
+        late = [study.enroll("b") for _ in range(2)]
+        for each in (early[0], late[0]):
+            ok(each.delete())
+        ok(study.post("/close"))
+        old.clock.advance(2 * DAY)
+        old.tidy()
+        before = erasures(old, "old")
+    with LiveGate(disaster.restore(old, order=reversed)[0]) as new:
+        assert erasures(new, "new") == before
+    assert ["AFTER the close" in line for line in before] == [True, False, True, False]
+
+
+@pytest.mark.parametrize("was_closed", [False, True], ids=["open", "closed"])
+def test_a_study_that_was_witnessed_after_the_backup_can_be_witnessed_again(disaster, tmp_path, was_closed):
+    def witness(gate):
+        gate.catch_up()
+        witness_now(gate.store, gate.node.gate.keyring, gate.clock)
+
+    def verify(gate, name):
+        (trust := tmp_path / "trust.json").write_text(json.dumps(gate.trust()))
+        export(at(gate, study), tmp_path / name)
+        return beacon_gate("verify", tmp_path / name, "--trust", trust, "--policy", witnesses.policy)
+
+    with real_witnesses(["alder"]) as witnesses:
+        policy = {"witness_policy": witnesses.policy}
+        witnesses.register(settings := disaster.settings().model_copy(update=policy))
+        with LiveGate(settings) as old:
+            study = Researcher(old).draft(task=ITEMS_TASK)
+            create_backup(old.settings, disaster.backup)
+            ok(study.post("/open"))
+            witness(old)
+            ok(study.enroll("a").delete())
+            if was_closed:
+                ok(study.post("/close"))
+        settings, restored = disaster.restore(old)
+        assert restored.held == {study.id: "closed" if was_closed else "open"}
+        assert restored.latecomers_without_cohort == {study.id: 1}
+        witnesses.register(settings := settings.model_copy(update=policy))
+        with LiveGate(settings) as new:
+            witness(new)
+            if not was_closed:
+                (again := at(new, study)).take(again.enroll("a"))
+                ok(again.post("/close"))
+                witness(new)
+            done = verify(new, "export")
+            assert (done.returncode, "was REPLACED" in done.stdout) == (0, True), done.stdout
 
 
 @pytest.mark.parametrize("tells_cohort", [True, False], ids=["journal", "released journal"])

@@ -8,6 +8,12 @@ if TYPE_CHECKING:
     from beacon_gate.ops.backup.restore import Restored
     from beacon_gate.study.retention import Retention
 
+_CURES = {
+    "draft": "It is a draft. Create it again from its latest file, and open it only if it had not closed.",
+    "open": "Check it with `study show`, and amend it again.",
+    "closed": "It is closed under an earlier plan, which cannot be amended now. Tell its researcher.",
+}
+
 
 def account_of(restored: "Restored", *, had_journal: bool) -> Iterator[str]:
     yield f"Restored the store of {shown_time(restored.backed_up_at)}: {restored.findings.counts}."
@@ -22,10 +28,12 @@ def account_of(restored: "Restored", *, had_journal: bool) -> Iterator[str]:
         )
     yield from _of_latecomers(restored)
     yield from _losses(restored)
+    yield from _of_studies(restored)
     yield "Sessions, challenges and permits are void. Participants renew by key, and need nothing from you."
     if restored.has_new_signing_key:
         yield "The backup's signing key had been retired, so it has a new one. Publish the trust root anew."
     yield f"The log has the new origin {restored.log_origin}. Tell those who watch it."
+    yield "Of each study that had opened, `verify` will say that its log was REPLACED, and may lack runs."
     yield from _to_reissue(restored)
     for each in restored.unconfirmed:
         yield (
@@ -55,7 +63,8 @@ def _of_latecomers(restored: "Restored") -> Iterator[str]:
         if unplaced := restored.latecomers_without_cohort[study_id]:
             yield (
                 f"  Of those, {unplaced:,} cannot be put back in their cohort. Results count them apart, as "
-                "withdrawn with no known cohort, and they are in no comparison."
+                "withdrawn with no known cohort, and they are in no comparison. `verify` calls that count "
+                "declared, since the log does not have them."
             )
     if restored.unknown_erasures:
         yield (
@@ -66,6 +75,12 @@ def _of_latecomers(restored: "Restored") -> Iterator[str]:
         yield (
             f"The holder of {invitation_id} in {study_id} enrolled after the backup and was excluded, "
             "so it is revoked. If you reissue it, exclude them again."
+        )
+    if restored.lost_exclusions:
+        yield (
+            f"EXCLUSIONS LOST, of people whom this backup does not have: {restored.lost_exclusions:,}. The "
+            "journal cannot name them, so a roster or an open link would let in again any who have not "
+            "withdrawn. Ask the researchers who they are, and leave them out or exclude them again."
         )
 
 
@@ -79,8 +94,29 @@ def _losses(restored: "Restored") -> Iterator[str]:
             "The backup is of an earlier release, whose journal has no openings, amendments or exclusions. "
             "Any that were made before the upgrade are lost: check each study with `study show`."
         )
+
+
+def _of_studies(restored: "Restored") -> Iterator[str]:
     for study_id in restored.lost_studies:
-        yield f"The study {study_id} had a plan that this backup cannot reach. Create or amend it again."
+        yield f"The study {study_id} was created after the backup, and is lost. Create it again."
+    for study_id, status in restored.unreached.items():
+        yield f"The journal has a plan of {study_id} that this backup cannot reach. {_CURES[status]}"
+    for study_id in restored.undecided:
+        yield (
+            f"The journal has rival decisions on {study_id}, as a request that failed leaves. The latest by "
+            "the clock was taken. Have its researcher check it with `study show`."
+        )
+    for study_id, status in restored.held.items():
+        waits = ", and it enrolls nobody until it has one" if status == "open" else ""
+        yield (
+            f"The backup has no quorum of witnesses for the plan of {study_id}{waits}. `verify --policy` "
+            "fails until they have cosigned the new log, and then dates the plan after this restore."
+        )
+    for study_id, name in restored.missing_environments.items():
+        yield (
+            f"The study {study_id} needs the environment {name}, which the backup does not have, so its tool "
+            "calls would fail. Run `environment add` before you let anyone in."
+        )
 
 
 def _to_reissue(restored: "Restored") -> Iterator[str]:

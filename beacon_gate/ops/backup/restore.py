@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+from beacon_gate.environments.registry import environment_names
 from beacon_gate.errors import BeaconGateError
 from beacon_gate.fleet.workers import forget_workers
 from beacon_gate.ledger.journal import Journal, read_entries, stored_lines
@@ -21,7 +22,9 @@ from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.settings import SECRETS_KEY_RECIPE, Settings, SettingsError
 from beacon_gate.store.interface import StoreError, Tx
+from beacon_gate.study.holds import held_studies
 from beacon_gate.study.retention import Retention, retentions
+from beacon_gate.study.studies import StudyStatus, get_study, study_ids
 from beacon_gate.study.tool_tasks import forget_hosts
 from beacon_gate.trap_range.runs import drop_unsealed_runs
 
@@ -33,7 +36,7 @@ class Restored(NamedTuple):
     """`invitations` counts each study's void tokens. `revoked_actors` are the journal's doing.
 
     They and the void `open_links` are each named by their study's ID and their own.
-    `StudyReplay` and `Latecomers` explain the last fields.
+    `missing_environments` are by study. `PlanReplay`, `StudyReplay` and `Latecomers` explain the last fields.
     """
 
     backed_up_at: int
@@ -46,9 +49,14 @@ class Restored(NamedTuple):
     has_new_signing_key: bool
     journal_ends_at: int | None
     is_of_earlier_release: bool
+    missing_environments: dict[str, str]
     lost_studies: list[str]
+    unreached: dict[str, StudyStatus]
+    undecided: list[str]
+    held: dict[str, StudyStatus]
     unconfirmed: list[Retention]
     excluded_since: list[tuple[str, str]]
+    lost_exclusions: int
     latecomers: Counter[str]
     latecomers_without_cohort: Counter[str]
     unknown_erasures: int
@@ -88,13 +96,18 @@ def restore_backup(settings: Settings, path: Path, journal: Path | None) -> Rest
                 has_new_signing_key=live.isdisjoint(key.thumbprint for key in keys_before),
                 journal_ends_at=max((entry["at"] for entry in entries + own_entries), default=None),
                 is_of_earlier_release=schema < _FIRST_TO_JOURNAL_PLANS,
-                lost_studies=sorted(replay.studies.lost_studies),
+                missing_environments=_missing_environments(tx),
+                lost_studies=sorted(replay.plans.lost),
+                unreached=_statuses(tx, replay.plans.unreached),
+                undecided=sorted(replay.plans.undecided),
+                held=_statuses(tx, replay.plans.held | held_studies(tx)),
                 unconfirmed=[
                     each
                     for each in retentions(tx)
                     if each.is_unconfirmed or each.study_id in replay.studies.doubtful_closes
                 ],
                 excluded_since=replay.studies.excluded_since,
+                lost_exclusions=len(replay.studies.lost_exclusions),
                 latecomers=replay.latecomers.counted,
                 latecomers_without_cohort=replay.latecomers.without_cohort,
                 unknown_erasures=replay.latecomers.unknown,
@@ -123,6 +136,20 @@ def _check_journal(tx: Tx, path: Path, entries: Sequence[JsonObject]) -> None:
             f"{path} lacks {missing:,} of the lines that the backup knows, so it is older, or is "
             "another Gate's. Give the latest erasures.jsonl from a node's data folder."
         )
+
+
+def _statuses(tx: Tx, studies: set[str]) -> dict[str, StudyStatus]:
+    return {study_id: get_study(tx, study_id).status for study_id in sorted(studies)}
+
+
+def _missing_environments(tx: Tx) -> dict[str, str]:
+    return {
+        study.id: name
+        for study in (get_study(tx, study_id) for study_id in study_ids(tx, None))
+        if study.status != "closed"
+        and (name := study.plan.design.task.environment)
+        and name not in environment_names(tx, study.workspace_id)
+    }
 
 
 def _revoked_actors(tx: Tx) -> set[tuple[str, str]]:
