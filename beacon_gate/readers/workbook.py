@@ -11,6 +11,7 @@ from xml.parsers import expat
 from zipfile import ZipFile
 
 from beacon_gate.errors import BeaconGateError
+from beacon_gate.readers.sheet_trimming import MOST_COLUMNS, trimmed
 from beacon_gate.readers.table_limits import too_large, within_limits
 
 UNPACKED_BYTES = 128 * 1024 * 1024
@@ -20,8 +21,6 @@ ELEMENTS_AT_ONCE = 500_000
 """openpyxl lets go of each row and each shared string once it has read it, and holds all else."""
 UNREADABLE = "\x00"
 """Stands for a date, whose typed text is lost, and for a formula's error."""
-
-_MOST_COLUMNS = 200
 
 
 def is_workbook(content: bytes) -> bool:
@@ -33,8 +32,11 @@ def worksheets(path: Path, content: bytes) -> dict[str, Callable[[], Iterator[li
     from openpyxl import load_workbook
 
     with _reading(path):
-        _check_size(path, ZipFile(io.BytesIO(content)))
-        book = load_workbook(io.BytesIO(content), read_only=True, data_only=True, keep_links=False)
+        archive = ZipFile(io.BytesIO(content))
+        if sum(member.file_size for member in archive.infolist()) > UNPACKED_BYTES:
+            raise BeaconGateError(f"{path} unpacks to more than the limit of {UNPACKED_BYTES:,} bytes.")
+        _count_elements(path, ZipFile(file := trimmed(archive)))
+        book = load_workbook(file, read_only=True, data_only=True, keep_links=False)
     return {
         sheet.title: partial(_rows, path, sheet)
         for sheet in book.worksheets
@@ -42,9 +44,7 @@ def worksheets(path: Path, content: bytes) -> dict[str, Callable[[], Iterator[li
     }
 
 
-def _check_size(path: Path, archive: ZipFile) -> None:
-    if sum(member.file_size for member in archive.infolist()) > UNPACKED_BYTES:
-        raise BeaconGateError(f"{path} unpacks to more than the limit of {UNPACKED_BYTES:,} bytes.")
+def _count_elements(path: Path, archive: ZipFile) -> None:
     total = held_from = 0
 
     def count(name: str, _: object) -> None:
@@ -78,7 +78,7 @@ def _reading(path: Path) -> Iterator[None]:
 def _rows(path: Path, sheet: Any) -> Iterator[list[str]]:
     with _reading(path):
         sheet.reset_dimensions()  # Some programs write them wrong, which would cut the table short.
-        yield from within_limits(path, (list(map(_shown, row[:_MOST_COLUMNS])) for row in sheet.iter_rows()))
+        yield from within_limits(path, (list(map(_shown, row[:MOST_COLUMNS])) for row in sheet.iter_rows()))
 
 
 def _shown(cell: Any) -> str:

@@ -78,8 +78,8 @@ def test_a_table_of_empty_cells_is_refused(tmp_path, monkeypatch, text, limit):
 @pytest.mark.parametrize(
     ("rows", "limit"),
     [
-        (f"<row>{'<c/>' * 500}</row>" * 20, "10,000 cells and values"),
-        (f"<row>{'<c/>' * 1001}</row>", "1,000 styles, links, or cells in one row"),
+        (f"<row>{'<c></c>' * 200}</row>" * 50, "10,000 cells and values"),
+        (f"<row><c>{'<v/>' * 1001}</c></row>", "1,000 styles, links, or cells in one row"),
         ('<row r="2000000000"><c/></row>', "100 rows"),
     ],
     ids=range(3),
@@ -92,6 +92,15 @@ def test_a_workbook_of_empty_cells_is_refused(tmp_path, monkeypatch, rows, limit
     assert read_roster(within).records == [(2, {"label": "Ada"})]
     with pytest.raises(BeaconGateError, match=f"limit of {limit}"):
         read_roster(workbook_of(tmp_path / "roster.xlsx", rows))
+
+
+def test_cells_that_are_not_read_never_reach_the_parser(tmp_path, monkeypatch):
+    monkeypatch.setattr(workbook, "MOST_ELEMENTS", 1500)
+    empty, number = '<c s="0"/>', "<c><v>7</v></c>"
+    rows = [empty * 4900, number + empty * 4900, empty * 199 + number * 4900, *[empty * 150] * 20]
+    path = workbook_of(tmp_path / "roster.xlsx", "".join(f"<row>{cells}</row>" for cells in rows))
+    [read] = workbook.worksheets(path, path.read_bytes()).values()
+    assert list(read()) == [["label"], ["Ada"], [], ["7"], [""] * 199 + ["7"], *[[]] * 20]
 
 
 def test_a_pipe_is_not_waited_for_as_a_table(tmp_path):
