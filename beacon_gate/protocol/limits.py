@@ -4,6 +4,11 @@ BODY_BYTES = 64 * 1024
 ANSWERS_BODY_BYTES = 2 * 1024 * 1024  # Room for the longest reply, even if JSON escapes each of its bytes.
 RESEARCH_BODY_BYTES = 16 * 1024 * 1024
 DESIGN_BODY_BYTES = 80 * 1024 * 1024
+# A part of JSON is a comma or an opening bracket, outside strings.
+MESSAGE_PARTS = 100_000  # Of a participant's request, and of MCP's message without a tool's arguments.
+BODY_PARTS = 1_000_000
+TRACES_PARTS = 1_500_000
+DESIGN_PARTS = 4_000_000
 HEADER_BYTES = 16 * 1024
 JSON_DEPTH = 16
 ARRIVAL_TIME = 10

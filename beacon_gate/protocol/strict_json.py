@@ -22,11 +22,12 @@ class TooManyPartsError(ValueError):
     """It may be JSON, but is not parsed."""
 
 
-def limit_parts(utf8: bytes) -> None:
-    """Of one document, or of all the lines of a file."""
-    may_be_over = len(utf8) > MOST_PARTS and sum(map(utf8.count, b",[{")) > MOST_PARTS
-    if may_be_over and re.match(rb"(?:%b){%d}+" % (_NEXT_PART, MOST_PARTS + 1), utf8):
-        raise TooManyPartsError(f"it has more than the limit of {MOST_PARTS:,} values, lists and objects")
+def limit_parts(utf8: bytes, most_parts: int | None = None) -> None:
+    """Of one document, or of all the lines of a file. By default the limit is that of a file."""
+    most = most_parts or MOST_PARTS
+    may_be_over = len(utf8) > most and sum(map(utf8.count, b",[{")) > most
+    if may_be_over and re.match(rb"(?:%b){%d}+" % (_NEXT_PART, most + 1), utf8):
+        raise TooManyPartsError(f"it has more than the limit of {most:,} values, lists and objects")
 
 
 def _without_duplicates(pairs: list[tuple[str, Any]]) -> JsonObject:
@@ -54,9 +55,9 @@ _decode = json.JSONDecoder(
 ).decode
 
 
-def parse_object(raw: bytes) -> JsonObject:
+def parse_object(raw: bytes, most_parts: int | None = None) -> JsonObject:
     """Read a protocol message: a UTF-8 object of bounded depth whose numbers are safe integers."""
-    limit_parts(raw)
+    limit_parts(raw, most_parts)
     try:
         text = raw.decode()
         value = _decode(text)
@@ -84,12 +85,12 @@ def as_utf8(raw: bytes) -> bytes:
     )
 
 
-def parse_saved(raw: bytes) -> Any:
+def parse_saved(raw: bytes, most_parts: int | None = None) -> Any:
     """Read JSON from a user's file, in whichever Unicode encoding their editor or shell saved it."""
     if not raw or raw.isspace():
         raise ValueError("it is empty")
     try:
-        limit_parts(as_utf8(raw))
+        limit_parts(as_utf8(raw), most_parts)
         return json.loads(raw, object_pairs_hook=_without_duplicates)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None

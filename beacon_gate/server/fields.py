@@ -4,18 +4,27 @@ import re
 from typing import Any
 from urllib.parse import parse_qsl
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
-from beacon_gate.protocol.fields import STRICT, Dialect, NoFields, validated
+from beacon_gate.protocol.fields import STRICT, Dialect, NoFields, Wording, validated
+from beacon_gate.protocol.limits import BODY_PARTS, DESIGN_PARTS, TRACES_PARTS
 from beacon_gate.protocol.refusals import Code, Refusal, invalid_field
 from beacon_gate.protocol.signature import Message
-from beacon_gate.protocol.strict_json import JsonObject, as_javascript, parse_object, parse_saved
+from beacon_gate.protocol.strict_json import (
+    JsonObject,
+    TooManyPartsError,
+    as_javascript,
+    parse_object,
+    parse_saved,
+)
 from beacon_gate.server.exchange import JSON, Request, Response
+from beacon_gate.study.design import Design
 
 _JSON_WITH_CHARSET = re.compile(
     rb'application/json(?:[ \t]*;[ \t]*charset=(?:utf-8|"utf-8"))?', re.IGNORECASE
 )
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
+_MOST_FAULTS = 100_000
 
 
 class Unparsed(BaseModel):
@@ -31,17 +40,37 @@ class Unparsed(BaseModel):
 
 
 def read_fields(
-    request: Request, model: type[BaseModel], dialect: Dialect = STRICT, *, takes_traces: bool = False
+    request: Request,
+    model: type[BaseModel],
+    dialect: Dialect = STRICT,
+    *,
+    takes_traces: bool = False,
+    most_parts: int | None = None,
 ) -> Any:
     if issubclass(model, Unparsed):
         return model()
     if request.message.method not in ("POST", "PATCH"):
         return validated(model, _query(request.query, model, dialect), dialect.wording)
-    given = _body(request.message, model, dialect)
+    given = _body(request.message, model, dialect, most_parts or _most_parts(model, takes_traces))
     # Each event of a batch is checked by itself, so that a bad one does not lose the rest.
     if not (dialect.is_strict or takes_traces):
         require_portable(given, dialect)
-    return validated(model, given, dialect.wording)
+    return read_into(model, given, dialect.wording)
+
+
+def read_into(model: type[BaseModel], given: object, wording: Wording) -> Any:
+    """Pydantic lists all of its faults or none, and each takes half a kilobyte."""
+
+    def refusal(model: type[BaseModel], error: ValidationError) -> Exception:
+        if error.error_count() > _MOST_FAULTS:
+            return invalid_field("(whole)", f"More than {_MOST_FAULTS:,} of its fields are wrong or unknown")
+        return wording(model, error)
+
+    return validated(model, given, refusal)
+
+
+def too_many_parts(error: TooManyPartsError) -> Refusal:
+    return Refusal(Code.TOO_LARGE, f"The body was not read: {error}. Send less at a time.")
 
 
 def require_portable(given: JsonObject, dialect: Dialect) -> None:
@@ -53,7 +82,14 @@ def require_portable(given: JsonObject, dialect: Dialect) -> None:
             raise invalid_field(dialect.shown(name), str(error).capitalize()) from None
 
 
-def _body(message: Message, model: type[BaseModel], dialect: Dialect) -> JsonObject:
+def _most_parts(model: type[BaseModel], takes_traces: bool) -> int:
+    if takes_traces:
+        return TRACES_PARTS
+    has_design = model is Design or any(each.annotation is Design for each in model.model_fields.values())
+    return DESIGN_PARTS if has_design else BODY_PARTS
+
+
+def _body(message: Message, model: type[BaseModel], dialect: Dialect, most_parts: int) -> JsonObject:
     if not (message.body or dialect.is_strict):
         return {}
     media_type = message.headers.get(b"content-type", b"")
@@ -63,7 +99,9 @@ def _body(message: Message, model: type[BaseModel], dialect: Dialect) -> JsonObj
         return {}
     parse, wanted = (parse_object, "strict JSON") if dialect.is_strict else (parse_saved, "JSON")
     try:
-        given = parse(message.body)
+        given = parse(message.body, most_parts)
+    except TooManyPartsError as error:
+        raise too_many_parts(error) from None
     except ValueError as error:
         raise Refusal(Code.INVALID_JSON, f"The body must be a {wanted} object, but: {error}.") from None
     if not isinstance(given, dict):

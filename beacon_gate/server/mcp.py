@@ -10,8 +10,10 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Message
 
 from beacon_gate import __version__
+from beacon_gate.protocol.limits import BODY_BYTES
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.server.exchange import JSON, Request, Response
+from beacon_gate.server.mcp_message import split_arguments
 
 _WRITTEN_BY_THE_GATE = (b"content-type", b"content-length", b"cache-control")
 
@@ -25,23 +27,27 @@ class Toolbox(NamedTuple):
 
 
 async def respond_by_mcp(toolbox: Toolbox, request: Request) -> Response:
+    body, arguments = request.message.body, JsonObject()
+    if len(body) > BODY_BYTES:
+        body, arguments = await asyncio.to_thread(split_arguments, body)
+
     async def list_tools(*_: object) -> mcp_types.ListToolsResult:
         return mcp_types.ListToolsResult(tools=list(toolbox.tools))
 
     async def call_tool(
         _: ServerRequestContext[Any], params: mcp_types.CallToolRequestParams
     ) -> mcp_types.CallToolResult:
-        return await toolbox.call(params.name, params.arguments or {})
+        return await toolbox.call(params.name, params.arguments or arguments)
 
     inbox, sent = asyncio.Queue[Message](), list[Message]()
-    inbox.put_nowait({"type": "http.request", "body": request.message.body})
+    inbox.put_nowait({"type": "http.request", "body": body})
 
     async def send(message: Message) -> None:
         sent.append(message)
 
     server = Server(toolbox.name, version=__version__, on_list_tools=list_tools, on_call_tool=call_tool)
     # The route's limit has been applied, and the SDK's own would be lower.
-    room = len(request.message.body) + 1
+    room = max(len(request.message.body), len(body)) + 1
     sessions = StreamableHTTPSessionManager(
         server, stateless=True, json_response=True, max_request_body_size=room
     )

@@ -1,5 +1,6 @@
 """The path of every signed request. One wrapper takes each step, so that no route can forget one."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
@@ -18,6 +19,7 @@ from beacon_gate.identity.sessions import (
 )
 from beacon_gate.protocol.encoding import sha256
 from beacon_gate.protocol.instant import Instant
+from beacon_gate.protocol.limits import BODY_BYTES, MESSAGE_PARTS
 from beacon_gate.protocol.refusals import Refusal
 from beacon_gate.protocol.signature import Message, Signature, check_time, read_signature, verify_signature
 from beacon_gate.server.exchange import JSON, Request, Response, problem_response
@@ -60,7 +62,10 @@ async def serve_signed(node: Node, route: Route, request: Request) -> Response:
     store = node.gate.store
     store.check_capacity()
     principal = await _authenticate(node, route, request.message)
-    intent = _read_intent(route, request)
+    is_large = len(request.message.body) > BODY_BYTES
+    intent = (
+        await asyncio.to_thread(_read_intent, route, request) if is_large else _read_intent(route, request)
+    )
     erases = route.access is Access.SIGNED_ERASURE
     outcome = await store.write(partial(_transact, node, principal, intent), long=erases)
     if isinstance(outcome, _Intent):
@@ -102,7 +107,7 @@ async def _authenticate(node: Node, route: Route, message: Message) -> Principal
 def _read_intent(route: Route, request: Request) -> _Intent | Refusal:
     """Done before any lock is held, though a refusal has to wait until the nonce is spent."""
     try:
-        fields = read_fields(request, route.fields)
+        fields = read_fields(request, route.fields, most_parts=MESSAGE_PARTS)
         attempt = Attempt.of(request.message) if route.method == "POST" else None
     except Refusal as refusal:
         return refusal

@@ -6,18 +6,16 @@ from functools import cache, partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, cast
 
-from pydantic import BaseModel
 from pydantic_core import to_json
 
 from beacon_gate.fleet.api import FLEET, operation
 from beacon_gate.operation import Operation
-from beacon_gate.protocol.fields import validated
 from beacon_gate.protocol.limits import RESEARCH_BODY_BYTES
 from beacon_gate.protocol.refusals import Code, invalid_field
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.research.operations import RESEARCH
 from beacon_gate.server.exchange import Response, new_request_id
-from beacon_gate.server.fields import require_portable
+from beacon_gate.server.fields import read_into, require_portable
 from beacon_gate.server.keyed import Caller, keyed_routes, require_role
 from beacon_gate.server.mcp_message import McpMessage
 from beacon_gate.server.routing import Route
@@ -62,9 +60,9 @@ async def _call(client: Caller, name: str, arguments: JsonObject) -> "mcp_types.
     return CallToolResult(content=[text], structured_content=json.loads(body), is_error=is_error)
 
 
-def _fields(tool: Operation, given: JsonObject) -> BaseModel:
+def _fields(tool: Operation, given: JsonObject) -> Any:
     require_portable(given, tool.api.dialect)
-    return validated(tool.fields, given, tool.api.dialect.wording)
+    return read_into(tool.fields, given, tool.api.dialect.wording)
 
 
 @cache

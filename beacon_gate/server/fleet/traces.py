@@ -13,12 +13,11 @@ from beacon_gate.fleet.api import V1, operation, plain_refusal
 from beacon_gate.fleet.trace_events import EventRow, TraceEvent, event_row
 from beacon_gate.fleet.workspace import not_found
 from beacon_gate.protocol import fleet_api
-from beacon_gate.protocol.fields import validated
 from beacon_gate.protocol.fleet_api import BATCH_EVENTS
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.server.exchange import JSON, Response, too_large
-from beacon_gate.server.fields import Unparsed
+from beacon_gate.server.fields import Unparsed, read_into
 from beacon_gate.server.keyed import Caller
 
 BATCH_BYTES = 8 * 1024 * 1024
@@ -89,7 +88,7 @@ def _rows(events: Sequence[object], now: Instant) -> list[EventRow | Refusal]:
     rows: list[EventRow | Refusal] = []
     for event in events:
         try:
-            rows.append(event_row(validated(TraceEvent, event, plain_refusal), now))
+            rows.append(event_row(read_into(TraceEvent, event, plain_refusal), now))
         except Refusal as refusal:
             rows.append(refusal)
     return rows
