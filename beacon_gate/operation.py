@@ -24,6 +24,8 @@ from beacon_gate.store.interface import Store, Tx
 
 JSON = "application/json"
 
+_LONGEST_PAUSE = 0.1
+
 P = ParamSpec("P", default=...)
 T = TypeVar("T", default=Any)
 Q = ParamSpec("Q")
@@ -51,12 +53,17 @@ class Context(NamedTuple):
     """The ID in the request's path, such as a study's."""
     role: Role = "owner"
     author: Author | None = None
-    has_gates_models: bool = True
+    has_gates_models: bool = False
     """Whether the workspace may spend the Gate's own model keys."""
 
     def audit(self, action: str, subject: str | None = None) -> None:
         assert self.workspace is not None
         record_audit(self.tx, self.workspace, action, subject, self.now, self.author)
+
+
+def pause_after(turn_seconds: float) -> float:
+    """How long work that writes in turns leaves the store to others. SQLite has no queue for its lock."""
+    return min(turn_seconds, _LONGEST_PAUSE)
 
 
 Preparation = Callable[[Store, Callable[[Tx], Context]], Coroutine[Any, Any, None]]

@@ -72,10 +72,10 @@ def is_archived(ctx: Context, agent_id: str) -> bool:
     return bool(ctx.tx.one("SELECT 1 FROM agents WHERE id = ? AND archived_at_ms IS NOT NULL", agent_id))
 
 
-def locked_registration(ctx: Context, agent_id: str) -> Registration:
-    _CONFIGS.find(ctx, agent_id)
+def locked_registration(ctx: Context, agent_id: str, field: str | None = None) -> Registration:
+    _CONFIGS.find(ctx, agent_id, field)
     ctx.tx.lock("agents", agent_id)
-    return registration_of(ctx, agent_id)
+    return registration_of(ctx, agent_id, field)
 
 
 def registration_of(ctx: Context, agent_id: str, field: str | None = None) -> Registration:
@@ -87,6 +87,19 @@ def require_agent(ctx: Context, agent_id: str | None) -> None:
     """For a request's optional `agentId`."""
     if agent_id is not None:
         Table("agents", "agent", "SELECT id FROM agents").find(ctx, agent_id, "agentId")
+
+
+def hold_agent(ctx: Context, agent_id: str | None) -> None:
+    """The same, for a write that will refer to it: it cannot be deleted until that commits."""
+    if agent_id is not None:
+        locked_registration(ctx, agent_id, "agentId")
+
+
+def held_agent_ids(ctx: Context) -> list[str]:
+    """Of those that are still there, and not archived, once each is locked."""
+    for agent_id in (held := agent_ids(ctx)):
+        ctx.tx.lock("agents", agent_id)
+    return sorted(set(held).intersection(agent_ids(ctx)))
 
 
 def agent_ids(ctx: Context) -> list[str]:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pydantic import JsonValue, ValidationError
 
 from beacon_gate.agents.record import Name
-from beacon_gate.fleet.agents import require_agent
+from beacon_gate.fleet.agents import hold_agent, require_agent
 from beacon_gate.fleet.api import EXISTED, V1, operation
-from beacon_gate.fleet.deleted_rows import Deletion, remove_case
 from beacon_gate.fleet.deletion import begin_deletion
+from beacon_gate.fleet.row_deletion import Deletion, remove_case
 from beacon_gate.fleet.workspace import AgentPage, Table
 from beacon_gate.harness.regression.items import (
     NO_EVALUATOR,
@@ -60,7 +60,7 @@ class CasePage(AgentPage):
 @operation("POST", f"{V1}/cases", Code.NOT_FOUND, status=201, other_status=EXISTED)
 def create_case(ctx: Context, case: NewCase) -> tuple[fleet_api.Case, bool]:
     """Make a case of an input and what must hold of the reply."""
-    require_agent(ctx, case.agent_id)
+    hold_agent(ctx, case.agent_id)
     return add_case(ctx, _item(id=case.name, **_given(case)), case.agent_id)
 
 
@@ -68,7 +68,7 @@ def create_case(ctx: Context, case: NewCase) -> tuple[fleet_api.Case, bool]:
 def update_case(ctx: Context, case_id: str, change: CaseChange) -> fleet_api.Case:
     """Replace a case with a changed one. That has a new ID, so no run compares it with the old."""
     old = get_case(ctx, case_id)
-    require_agent(ctx, change.agent_id)
+    hold_agent(ctx, change.agent_id or old["agentId"])
     stored = Item.model_validate_json(stored_case(ctx, case_id)[-1], context=STORED)
     members = dict(stored) | {"id": change.name or stored.id}
     if change.evaluator or change.evaluators:

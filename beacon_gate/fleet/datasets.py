@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from beacon_gate.agents.record import Name, Record
-from beacon_gate.fleet.agents import require_agent
+from beacon_gate.fleet.agents import hold_agent
 from beacon_gate.fleet.api import EXISTED, V1, operation
 from beacon_gate.fleet.cases import insert_case
 from beacon_gate.fleet.workspace import Page, Table
@@ -82,7 +82,7 @@ def list_datasets(ctx: Context, page: Page) -> fleet_api.Datasets:
 def create_suite(ctx: Context, suite: NewSuite) -> tuple[fleet_api.Suite, bool]:
     """Turn a dataset's items into cases."""
     dataset = _dataset(_DATASETS.find(ctx, suite.dataset_id, "datasetId"))
-    require_agent(ctx, suite.agent_id)
+    hold_agent(ctx, suite.agent_id)
     suite_id, name = new_ordered_id("ste", ctx.now), suite.name or f"{dataset['name']} {dataset['version']}"
     digest = jcs_digest([dataset["id"], suite.agent_id, name])
     is_new = ctx.tx.change(

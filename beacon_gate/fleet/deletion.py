@@ -10,41 +10,39 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from beacon_gate.fleet.deleted_rows import TABLES, Batch, Deletion, Kind, first_id_at, selects_any
+from beacon_gate.fleet.row_deletion import TABLES, Deletion, DeletionTurn, Kind, first_id_at, selects_any
 from beacon_gate.identity.api_keys import workspace_ids
 from beacon_gate.identity.audit_trail import Author, record_audit
 from beacon_gate.ledger.journal import Journal, hashed
 from beacon_gate.ledger.purging import make_purge_due
-from beacon_gate.operation import Context
+from beacon_gate.operation import Context, pause_after
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.store.interface import Store, Tx
 
 JOURNAL_KIND = "fleet_deletion"
 
-_LONGEST_PAUSE = 0.1
 
-
-def begin_deletion(ctx: Context, deletion: Deletion) -> tuple[Batch, bool]:
-    """The first batch, and whether more may be left. A deletion of nothing leaves no record."""
-    batch = Batch(ctx.tx, deletion, ctx.now, ctx.secrets(), ctx.author)
+def begin_deletion(ctx: Context, deletion: Deletion) -> tuple[DeletionTurn, bool]:
+    """The first turn, and whether more may be left. A deletion of nothing leaves no record."""
+    turn = DeletionTurn(ctx.tx, deletion, ctx.now, ctx.secrets(), ctx.author)
     if not selects_any(ctx.tx, deletion):
-        return batch, False
-    is_more = batch.delete()
+        return turn, False
+    is_more = turn.delete()
     audit_deletion(ctx.tx, deletion, ctx.now, ctx.author)
     make_purge_due(ctx.tx)
     journal_deletion(ctx.tx, ctx.journal, deletion, ctx.now)
-    return batch, is_more
+    return turn, is_more
 
 
-async def finish_deletion(store: Store, new_batch: Callable[[Tx], Batch]) -> Counter[str]:
-    """After each batch, other writers get about as long as it took."""
+async def finish_deletion(store: Store, new_turn: Callable[[Tx], DeletionTurn]) -> Counter[str]:
+    """After each turn, other writers get about as long as it took."""
 
     def delete(tx: Tx) -> tuple[Counter[str], bool]:
-        is_more = (batch := new_batch(tx)).delete()
-        if +batch.counts:
+        is_more = (turn := new_turn(tx)).delete()
+        if +turn.counts:
             make_purge_due(tx)
-        return batch.counts, is_more
+        return turn.counts, is_more
 
     total = Counter[str]()
     while True:
@@ -53,7 +51,7 @@ async def finish_deletion(store: Store, new_batch: Callable[[Tx], Batch]) -> Cou
         total += counts
         if not is_more:
             return total
-        await asyncio.sleep(min(time.monotonic() - began, _LONGEST_PAUSE))
+        await asyncio.sleep(pause_after(time.monotonic() - began))
 
 
 def audit_deletion(tx: Tx, deletion: Deletion, now: Instant, author: Author | None = None) -> None:
@@ -91,7 +89,7 @@ def replay_deletion(tx: Tx, entry: JsonObject, *, is_audited: bool = True) -> bo
     found = [each for each in _deletions_of(tx, entry) if selects_any(tx, each)]
     for deletion in found:
         at = Instant(max(entry["at"] * 1000, deletion.before_ms or 0))
-        while Batch(tx, deletion, at).delete():
+        while DeletionTurn(tx, deletion, at).delete():
             pass
         if is_audited:
             audit_deletion(tx, deletion, at)

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from operator import attrgetter
 
-from beacon_gate.fleet.trace_deletion import SUMS
 from beacon_gate.fleet.trace_events import EventRow
+from beacon_gate.fleet.trace_sums import SUMS
 from beacon_gate.fleet.workspace import not_found
 from beacon_gate.operation import Context
 from beacon_gate.protocol import fleet_api

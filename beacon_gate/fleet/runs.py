@@ -7,7 +7,13 @@ from pydantic import Field
 
 from beacon_gate.agents.record import Keyword, Record
 from beacon_gate.fleet import jobs
-from beacon_gate.fleet.agents import agent_ids, is_archived, registration_of, require_agent
+from beacon_gate.fleet.agents import (
+    held_agent_ids,
+    is_archived,
+    locked_registration,
+    registration_of,
+    require_agent,
+)
 from beacon_gate.fleet.api import V1, operation
 from beacon_gate.fleet.registration import Registration
 from beacon_gate.fleet.subscriptions import require_model
@@ -72,7 +78,7 @@ class NewRun(RunSettings):
 @operation("POST", f"{V1}/runs", Code.NOT_FOUND, Code.CONFLICT, status=202, is_tool=True)
 def run_suite(ctx: Context, run: NewRun) -> fleet_api.Run:
     """Queue an evaluation of an agent that has an endpoint and a prompt."""
-    registration = registration_of(ctx, run.agent_id, "agentId")
+    registration = locked_registration(ctx, run.agent_id, "agentId")
     if lack := _ARCHIVED if is_archived(ctx, run.agent_id) else _lack(registration):
         raise Refusal(Code.CONFLICT, f"agentId: {lack}", field="agentId")
     return _queue(ctx, run.agent_id, registration, run)
@@ -83,7 +89,7 @@ def run_all(ctx: Context, settings: RunSettings) -> fleet_api.Batch:
     """Queue an evaluation of every agent that can have one."""
     # In one transaction, so every run is queued before any begins.
     batch: fleet_api.Batch = {"runs": [], "skipped": []}
-    for agent_id in agent_ids(ctx):
+    for agent_id in held_agent_ids(ctx):
         if lack := _lack(registration := registration_of(ctx, agent_id)):
             batch["skipped"].append({"agentId": agent_id, "reason": lack})
         else:

@@ -10,7 +10,7 @@ from beacon_gate.fleet.deletion import audit_kept_from
 from beacon_gate.fleet.jobs import STATE_COLUMN
 from beacon_gate.fleet.registration import Registration
 from beacon_gate.fleet.subscriptions import TOKEN_COLUMN
-from beacon_gate.fleet.trace_deletion import SUMS
+from beacon_gate.fleet.trace_sums import SUMS
 from beacon_gate.ledger.secrets_key import SecretsKey
 from beacon_gate.protocol.canonical import jcs_digest
 from beacon_gate.protocol.encoding import sha256

@@ -3,7 +3,7 @@
 import json
 
 from beacon_gate.fleet.deletion import JOURNAL_KIND, replay_deletion
-from beacon_gate.fleet.trace_deletion import recount_signals
+from beacon_gate.fleet.trace_sums import recount_signals
 from beacon_gate.ledger.journal import stored_lines
 from beacon_gate.store.interface import Tx
 

@@ -7,7 +7,7 @@ from pydantic import Field
 from beacon_gate.fleet.api import V1, operation
 from beacon_gate.fleet.runs import recent_runs
 from beacon_gate.fleet.span_losses import span_losses
-from beacon_gate.fleet.trace_deletion import SUMS
+from beacon_gate.fleet.trace_sums import SUMS
 from beacon_gate.fleet.workspace import Page, Table, count_rows
 from beacon_gate.operation import Context
 from beacon_gate.protocol import fleet_api

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from beacon_gate.fleet.trace_sums import SUMS
 from beacon_gate.store.interface import Row, Tx, Value
 
-SUMS = ("events", "errors", "failed_assertions", "timed", "latency_ms")
-BATCH_EVENTS = 200
+EVENTS_PER_TURN = 200
 
 _OF_TRACE = "FROM trace_events WHERE agent_id = ? AND trace_id = ?"
 _LESS = ", ".join(f"{each} = {each} - ?" for each in SUMS)
@@ -28,11 +28,11 @@ def delete_events(tx: Tx, where: str, values: Sequence[Value]) -> DeletedEvents 
     traces = tx.all(
         f"""SELECT trace_id, first_at_ms, last_at_ms, {", ".join(SUMS)} FROM traces
             WHERE agent_id = ? AND {where} ORDER BY id LIMIT ?""",
-        *(agent_id, *values, BATCH_EVENTS),
+        *(agent_id, *values, EVENTS_PER_TURN),
     )
     whole, events = [], 0
     for trace in traces:
-        if events + trace[3] > BATCH_EVENTS:
+        if events + trace[3] > EVENTS_PER_TURN:
             break
         whole.append(trace)
         events += trace[3]
@@ -41,15 +41,6 @@ def delete_events(tx: Tx, where: str, values: Sequence[Value]) -> DeletedEvents 
     elif traces:
         events = _shorten(tx, agent_id, *traces[0][:3])
     return DeletedEvents(agent_id, [trace[0] for trace in whole], events)
-
-
-def recount_signals(tx: Tx) -> None:
-    tx.execute("DELETE FROM agent_signals")
-    tx.execute(
-        f"""INSERT INTO agent_signals (agent_id, last_at_ms, traces, {", ".join(SUMS)})
-            SELECT agent_id, MAX(last_at_ms), COUNT(*), {", ".join(f"SUM({each})" for each in SUMS)}
-            FROM traces GROUP BY 1"""
-    )
 
 
 def _delete_whole(tx: Tx, agent_id: str, traces: Sequence[Row]) -> None:
@@ -73,7 +64,7 @@ def _shorten(tx: Tx, agent_id: str, trace_id: str, first_at_ms: int, last_at_ms:
     ends, sums = {first_at_ms, last_at_ms}, []
     for event_id, at_ms, status, passed, latency_ms in tx.all(
         f"SELECT event_id, at_ms, status, passed, latency_ms {_OF_TRACE} ORDER BY event_id LIMIT ?",
-        *(agent_id, trace_id, BATCH_EVENTS),
+        *(agent_id, trace_id, EVENTS_PER_TURN),
     ):
         if at_ms in ends:
             ends.remove(at_ms)

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
-from time import sleep
+from time import monotonic, sleep
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from beacon_gate.operation import Context, Operation
+from beacon_gate.operation import Context, Operation, pause_after
 from beacon_gate.research.operations import audit_step, named_study
 from beacon_gate.store.interface import Store, Tx
 from beacon_gate.study.studies import ensure_default_study
@@ -16,16 +16,13 @@ T = TypeVar("T")
 
 BATCH = 1000
 
-_PAUSE = 0.02
-"""Seconds. SQLite has no queue for its lock, so whoever waits must find it free when they next try."""
-
 
 class Steps:
     """What such an operation takes in place of a Context. Its first write commits with its audit event."""
 
     def __init__(self, name: str, store: Store, context: Callable[[Tx], Context]) -> None:
         self._name, self._store, self._context = name, store, context
-        self._has_written = False
+        self._has_written, self._turn_seconds = False, 0.0
 
     def read(self, work: Callable[[Context], T]) -> T:
         return self._store.read_blocking(lambda tx: work(self._context(tx)))
@@ -43,8 +40,10 @@ class Steps:
             return result
 
         if self._has_written:
-            sleep(_PAUSE)
+            sleep(pause_after(self._turn_seconds))
+        began = monotonic()
         result = self._store.write_blocking(in_turn)
+        self._turn_seconds = monotonic() - began
         self._has_written |= is_audited
         return result
 

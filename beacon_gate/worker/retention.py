@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from beacon_gate.fleet.deleted_rows import Batch, Deletion, Kind, selects_any
 from beacon_gate.fleet.deletion import audit_deletion, begin_deletion, finish_deletion, journal_deletion
+from beacon_gate.fleet.row_deletion import Deletion, DeletionTurn, Kind, selects_any
 from beacon_gate.identity.api_keys import workspace_ids
 from beacon_gate.operation import Context
 from beacon_gate.ops.gate import Gate
@@ -63,4 +63,4 @@ def _begin_agent(gate: Gate, before_ms: int, tx: Tx) -> Deletion | None:
 
 
 async def _finish(gate: Gate, deletion: Deletion) -> None:
-    await finish_deletion(gate.store, lambda tx: Batch(tx, deletion, gate.clock(), gate.secrets))
+    await finish_deletion(gate.store, lambda tx: DeletionTurn(tx, deletion, gate.clock(), gate.secrets))

@@ -37,12 +37,21 @@ def test_each_deletion_is_confirmed_and_can_be_called_off(settings_for, new_tab)
         follow(page, "Delete this trace")
         confirm("The trace was deleted.")
         assert (page.url, trace_ids(owner)) == (own_page, ["new", "old"])
+        tab.expected.append("404")
+        page.go_back()
+        expect(page.locator("#refusal")).to_have_text(
+            "This workspace has no such trace. It may have been deleted."
+        )
+        page.goto(own_page)
 
         follow(page, "Delete traces")
         tab.inspect("dashboard-delete")
+        page.get_by_label("Which").select_option(label="Older than 7 days")
+        confirm("No trace was that old, so none was deleted.")
+        follow(page, "Delete traces")
         page.get_by_label("Which").select_option(label="Older than 1 day")
-        confirm("Any traces of that age were deleted.")
-        assert trace_ids(owner) == ["new"]
+        confirm("Deleted 1 trace.")
+        assert (page.url, trace_ids(owner)) == (own_page, ["new"])
 
         for path, noun in (
             (f"/runs/{run['id']}", "evaluation"),
@@ -54,6 +63,5 @@ def test_each_deletion_is_confirmed_and_can_be_called_off(settings_for, new_tab)
             confirm(f"The {noun} was deleted.")
         assert [gate.sql(f"SELECT id FROM {each}") for each in ("agents", "jobs", "traces")] == [[]] * 3
 
-        tab.expected.append("404")
         page.go_back()
         expect(page.get_by_text("This workspace has no such agent.")).to_be_visible()

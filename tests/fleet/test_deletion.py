@@ -1,12 +1,13 @@
 """Deleting traces, reports, agents and audit events, by request and by age, with their copies."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
 from beacon_gate.fleet import trace_deletion
-from beacon_gate.fleet.deleted_rows import Batch, Deletion
+from beacon_gate.fleet.row_deletion import Deletion, DeletionTurn
 from beacon_gate.fleet.store_check import fleet_faults
 from beacon_gate.ops.backup.dump import create_backup
 from beacon_gate.ops.backup.restore import restore_backup
@@ -50,7 +51,7 @@ def test_a_trace_goes_with_its_cases_and_the_runs_that_use_them(lab, echo):
 
 
 def test_old_traces_go_in_batches_that_each_leave_a_sound_store(lab, monkeypatch):
-    monkeypatch.setattr(trace_deletion, "BATCH_EVENTS", 4)
+    monkeypatch.setattr(trace_deletion, "EVENTS_PER_TURN", 4)
     owner, stranger = lab.workspace(), lab.workspace()
     agent, other = (owner.register_agent(name)["id"] for name in "ab")
     start = lab.gate.clock.ms
@@ -68,7 +69,7 @@ def test_old_traces_go_in_batches_that_each_leave_a_sound_store(lab, monkeypatch
     owner.ingest_trace(event(agent, traceId="new", occurredAt=start - 5))
 
     def one_batch(tx):
-        batch = Batch(tx, Deletion("trace", owner.workspace, None, before, agent), lab.gate.clock())
+        batch = DeletionTurn(tx, Deletion("trace", owner.workspace, None, before, agent), lab.gate.clock())
         assert (batch.delete(), list(fleet_faults(tx, None, None, {}))) == (True, [])
         return batch.counts["events"]
 
@@ -236,3 +237,22 @@ def test_the_commands(lab, echo):
         assert owner.command(*arguments).stdout.strip() == printed
     for arguments, complaint in ((("trace",), "Give either"), (("report", "--before", "May"), "is a date")):
         assert complaint in owner.command("delete", *arguments).stderr
+
+
+@only_on("postgres")
+@pytest.mark.parametrize(("path", "status"), [("runs", 404), ("runs/all", 409), ("cases", 404)])
+def test_a_write_that_waits_for_its_agents_deletion_is_refused(lab, echo, path, status):
+    owner = lab.workspace()
+    agent = owner.agent(echo.url)
+    case = {"agentId": agent, "name": "n", "input": "Hi", "evaluator": GREETS["evaluator"]}
+    body = {"runs": {"agentId": agent}, "runs/all": {}, "cases": case}[path]
+    waiting = "SELECT 1 FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))"
+
+    def delete(tx):
+        DeletionTurn(tx, Deletion("agent", owner.workspace, agent), lab.gate.clock()).delete()
+        sent = pool.submit(owner.send, "POST", f"/api/v1/{path}", body)
+        eventually(lambda: sent.done() or tx.one(waiting))
+        return sent
+
+    with ThreadPoolExecutor() as pool:
+        assert lab.store.write_blocking(delete).result().status_code == status

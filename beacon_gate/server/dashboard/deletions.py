@@ -1,11 +1,13 @@
 """Deleting an agent, its traces or a report, each after a page that says what will go."""
 
+import json
 from collections.abc import Callable
 
 from beacon_gate.fleet import regression_runs, runs, summaries, traces
-from beacon_gate.fleet.deleted_rows import cases_of_trace
+from beacon_gate.fleet.row_deletion import cases_of_trace
 from beacon_gate.operation import Context
 from beacon_gate.protocol.strict_json import JsonObject
+from beacon_gate.reporting.wording import counted
 from beacon_gate.server.dashboard.routing import AGENT, GATES, HOME, go_to, perform, show, view
 from beacon_gate.server.exchange import Response
 from beacon_gate.server.fleet import deletions
@@ -49,8 +51,10 @@ async def confirm_traces_deletion(caller: Caller, agent_id: str) -> Response:
 
 @view("POST", _TRACES)
 async def delete_traces(caller: Caller, agent_id: str, older: Older) -> Response:
-    await perform(caller, deletions.delete_traces, before=older.before, agentId=agent_id)
-    return go_to(AGENT.format(agentId=agent_id))
+    removed = await perform(caller, deletions.delete_traces, before=older.before, agentId=agent_id)
+    count = json.loads(removed)["traces"]
+    done = f"Deleted {counted(count, 'trace')}." if count else "No trace was that old, so none was deleted."
+    return go_to(AGENT.format(agentId=agent_id), done=done)
 
 
 @view("GET", _TRACE)

@@ -2,6 +2,7 @@
 
 import base64
 import hmac
+import re
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -28,6 +29,7 @@ _CAUSES_TO_WAIT = {
     Code.RATE_LIMITED: "There have been too many failed log-ins or requests from your address.",
     Code.UNAVAILABLE: "The Gate is busy, or cannot reach its database.",
 }
+_NO_SUCH = re.compile(r"This workspace has no such [a-z ]+\.$")
 _HEADINGS = {401: "Log in", 403: "Not allowed", 404: "Not found", 429: "Too many tries"}
 
 
@@ -86,7 +88,9 @@ class DashboardEndpoint(Endpoint):
 
 
 def _said(refusal: Refusal) -> str:
-    """The API tells a client to read Retry-After, which a person cannot see."""
+    """The API names a field, or tells a client to read Retry-After. A person sees neither."""
+    if refusal.code is Code.NOT_FOUND and (missing := _NO_SUCH.search(refusal.detail)):
+        return f"{missing[0]} It may have been deleted."
     if "Retry-After" not in refusal.detail:
         return refusal.detail
     wait = counted(int(refusal.members["retry_after"]), "second")

@@ -60,7 +60,9 @@ async def show(caller: Caller, template: str, query: Record | None = None, /, **
     )
 
 
-def go_to(path: str) -> Response:
+def go_to(path: str, *, done: str = "") -> Response:
+    """`done` is for the form's script, which takes it out of the address and has the next page say it."""
+    path += done and f"?{urlencode({'done': done})}"
     return Response(303, b"", HTML, ((b"location", path.encode()),))
 
 

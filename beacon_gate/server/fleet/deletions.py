@@ -8,8 +8,8 @@ from pydantic import Field
 from beacon_gate.agents.record import Record
 from beacon_gate.fleet import agents, regression_runs, runs, traces
 from beacon_gate.fleet.api import V1, operation
-from beacon_gate.fleet.deleted_rows import Batch, Deletion, Kind
 from beacon_gate.fleet.deletion import begin_deletion, finish_deletion
+from beacon_gate.fleet.row_deletion import Deletion, DeletionTurn, Kind
 from beacon_gate.fleet.traces import WhoseTrace
 from beacon_gate.fleet.workspace import Table
 from beacon_gate.operation import Context
@@ -98,7 +98,7 @@ async def _delete(caller: Caller, chosen: Callable[[Context], Deletion]) -> flee
     counts = first.counts
     if is_more:
         counts += await finish_deletion(
-            gate.store, lambda tx: Batch(tx, first.deletion, gate.clock(), gate.secrets, first.author)
+            gate.store, lambda tx: DeletionTurn(tx, first.deletion, gate.clock(), gate.secrets, first.author)
         )
     return {
         "agents": counts["agents"],

@@ -1,7 +1,7 @@
 // Sends a [data-stays] form without leaving the page, so that a refusal keeps what was typed. The server never
 // sends a prompt or a credential back. A [data-once] form leaves the page, and a second press does nothing.
 // Once it is accepted, a [data-reloads] form shows the same page again, and a [data-replaces] form leaves no way back to its page.
-// The next page says a form's [data-done]. A button with [data-confirm] asks that first.
+// The next page says a form's [data-done], or the ?done= that the server redirected to. A button with [data-confirm] asks that first.
 
 import { element } from "../site/dom.js";
 import { fetchPage } from "./pages.js";
@@ -19,7 +19,7 @@ addEventListener("submit", async (event) => {
   const path = button?.getAttribute("formaction") ?? form.getAttribute("action");
   try {
     const reply = await fetchPage("POST", path, new URLSearchParams(new FormData(form, button)));
-    if (reply.status === 200) return moveOn(form, reply.responseURL);
+    if (reply.status === 200) return moveOn(form, new URL(reply.responseURL));
     const refusal = reply.response?.getElementById("refusal");
     complain(form, refusal?.textContent ?? `The Gate answered ${reply.status}.`, refusal?.dataset.field);
   } catch (error) {
@@ -29,7 +29,9 @@ addEventListener("submit", async (event) => {
 });
 
 function moveOn({ dataset }, url) {
-  if (dataset.done) withStorage((storage) => storage.setItem(DONE, dataset.done));
+  const done = url.searchParams.get("done") ?? dataset.done;
+  url.searchParams.delete("done");
+  if (done) withStorage((storage) => storage.setItem(DONE, done));
   if ("reloads" in dataset) location.reload();
   else if ("replaces" in dataset) location.replace(url);
   else location.assign(url);

@@ -1,4 +1,4 @@
-"""The rows that a deletion takes, and their copies. Each batch is short, and leaves a sound store."""
+"""Deleting the fleet's rows, and their copies. Each turn is short, and leaves a sound store."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -23,9 +23,9 @@ TABLES: dict[Kind, tuple[str, str]] = {
 }
 """Each kind's table, and the prefix of its IDs."""
 
-BATCH_REPORTS = 5
-BATCH_CASES = 200
-BATCH_AUDIT_EVENTS = 1000
+REPORTS_PER_TURN = 5
+CASES_PER_TURN = 200
+AUDIT_EVENTS_PER_TURN = 1000
 
 _STOPPED = "A trace or an agent that it used was deleted."
 
@@ -81,7 +81,7 @@ def remove_case(tx: Tx, case_id: str) -> bool:
 
 
 @dataclass
-class Batch:
+class DeletionTurn:
     """One transaction of a deletion. Each method says whether more may be left."""
 
     tx: Tx
@@ -104,7 +104,7 @@ class Batch:
                 self._cases(self._ids(f"SELECT id FROM cases WHERE {where}", *values))
                 return False
             case "audit":
-                some = f"SELECT id FROM audit_events WHERE {where} ORDER BY id LIMIT {BATCH_AUDIT_EVENTS}"
+                some = f"SELECT id FROM audit_events WHERE {where} ORDER BY id LIMIT {AUDIT_EVENTS_PER_TURN}"
                 count = self.tx.change(f"DELETE FROM audit_events WHERE id IN ({some})", *values)
                 self.counts["auditEvents"] += count
                 return count > 0
@@ -128,7 +128,7 @@ class Batch:
 
     def _reports(self, select: str, *values: Value) -> bool:
         """A worker that has one of the jobs finds at its next write that its lease is gone."""
-        tx, job_ids = self.tx, self._ids(f"{select} ORDER BY 1 LIMIT {BATCH_REPORTS}", *values)
+        tx, job_ids = self.tx, self._ids(f"{select} ORDER BY 1 LIMIT {REPORTS_PER_TURN}", *values)
         for job_id in job_ids:
             tx.lock("jobs", job_id)
             for (run_id,) in tx.all("DELETE FROM gate_runs WHERE job_id = ? RETURNING id", job_id):
@@ -156,7 +156,7 @@ class Batch:
             return True
         if self._traces("agent_id = ?", [agent_id]):
             return True
-        if case_ids := self._ids(f"SELECT id FROM cases WHERE agent_id = ? LIMIT {BATCH_CASES}", agent_id):
+        if case_ids := self._ids(f"SELECT id FROM cases WHERE agent_id = ? LIMIT {CASES_PER_TURN}", agent_id):
             self._cases(case_ids)
             return True
         self._stop_regressions([agent_id])
