@@ -20,8 +20,8 @@ _LOCK_POLL = 0.001
 _TUNING = """
     PRAGMA temp_store = MEMORY;            -- Savepoints journal each page that they change.
     PRAGMA cache_size = -8000;             -- KiB: room for the pages of a full batch.
-    PRAGMA wal_autocheckpoint = 16000;     -- A busy page is copied from the log to the file less often.
-    PRAGMA journal_size_limit = 83886080;  -- A log that grew behind a long reader shrinks again.
+    PRAGMA wal_autocheckpoint = 4000;      -- Pages: fewer copy a busy page too often, more slow each read.
+    PRAGMA journal_size_limit = 20971520;  -- A log that grew behind a long reader shrinks again.
 """
 
 
