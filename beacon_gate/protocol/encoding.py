@@ -1,17 +1,19 @@
 """base64url, digests, and the random names that the Gate hands out."""
 
 import base64
+import binascii
 import hashlib
 import os
 import re
 
 from beacon_gate.protocol.instant import Instant
 
+_URL_SAFE = bytes.maketrans(b"+/", b"-_")
 _SECRET = re.compile(r"(bg[iskr]_)[\w-]{32,}")
 
 
 def b64url(raw: bytes) -> str:
-    return base64.urlsafe_b64encode(raw).rstrip(b"=").decode()
+    return binascii.b2a_base64(raw).translate(_URL_SAFE, delete=b"=\n").decode()
 
 
 def unb64url(text: str, *, size: int | None = None) -> bytes:

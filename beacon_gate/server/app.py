@@ -68,9 +68,14 @@ def node_app(node: Node) -> ASGIApp:
         default=_OtherPaths(node),
         lifespan=lifespan,
     )
+    fixed = {path: endpoint for path, endpoint in endpoints.items() if "{" not in path}
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        await fixed.get(scope.get("path", ""), router)(scope, receive, send)
+
     if proxies := [str(network) for network in node.settings.trusted_proxies]:
-        return cast(ASGIApp, ProxyHeadersMiddleware(cast(Any, router), proxies))
-    return router
+        return cast(ASGIApp, ProxyHeadersMiddleware(cast(Any, app), proxies))
+    return app
 
 
 class _OtherPaths:

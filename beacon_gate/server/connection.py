@@ -1,4 +1,4 @@
-"""What only the connection can do: bound how slowly a request arrives and how soon the next is read."""
+"""What only the connection can do: cut off a slow request or unending headers, and reply in one write."""
 
 import asyncio
 from typing import Any, cast
@@ -81,17 +81,6 @@ class BoundedConnection(HttpToolsProtocol):
         self.transport.writelines((head, response.body))
         self.on_response_complete()
         return True
-
-    def rest(self, seconds: int) -> None:
-        """Read nothing meanwhile. Refusing those who ignore Retry-After would take all the Gate's time."""
-
-        def resume() -> None:
-            if not self.transport.is_closing():
-                self.transport.resume_reading()
-
-        if not self.transport.is_closing():
-            self.transport.pause_reading()
-            self.loop.call_later(seconds, resume)
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         self._answering = cycle  # `self.cycle` may be a later request, that waits in the pipeline.

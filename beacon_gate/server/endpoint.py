@@ -3,8 +3,7 @@
 import asyncio
 import re
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Iterable
 from itertools import chain
 from typing import Any
 
@@ -20,10 +19,10 @@ from beacon_gate.protocol.refusals import Code, Refusal
 from beacon_gate.protocol.signature import Message
 from beacon_gate.server.connection import OWN_CONNECTION, BoundedConnection
 from beacon_gate.server.exchange import (
-    OVERLOAD_WAIT,
     PROBLEM,
     Request,
     Response,
+    drop_frames,
     new_request_id,
     problem_response,
     too_large,
@@ -35,7 +34,7 @@ from beacon_gate.server.rate_limits import client_address
 from beacon_gate.server.routing import Access, Route
 from beacon_gate.server.signed import serve_signed
 from beacon_gate.server.web.pages import refusal_page
-from beacon_gate.store.interface import Overloaded
+from beacon_gate.store.interface import Overloaded, T
 
 # The router matches the decoded path, where these would pass for a separator or for the path's end.
 _ESCAPED_SLASH_OR_CONTROL = re.compile(rb"%(?:2[Ff]|[01][0-9A-Fa-f])")
@@ -58,24 +57,21 @@ class Endpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began = time.perf_counter()
-        request_id, is_overloaded = new_request_id(), False
+        request_id = new_request_id()
         connection: BoundedConnection | None = scope.pop(OWN_CONNECTION, None)
         try:
             response = await self._respond(scope, receive)
         except ClientDisconnect:
             return
         except Exception as error:
-            refusal, is_overloaded = self._node.as_refusal(error, request_id), isinstance(error, Overloaded)
-            content_type = dict(scope["headers"]).get(b"content-type", b"")
-            response = self._protocol.refused(self._refusal_response(refusal), refusal, content_type)
-            if response.media_type == PROBLEM and _is_read_by_a_person(scope):
-                response = refusal_page(self._node, refusal, response)
+            response = self._response_to_error(error, scope, request_id)
+            drop_frames(error)
+            if isinstance(error, Overloaded):
+                await self._node.overload.before_refusing(self._node.gate.clock())
         if not (connection and connection.send_whole(response, request_id)):
             headers = response.header_lines(request_id)
             await send({"type": "http.response.start", "status": response.status, "headers": headers})
             await send({"type": "http.response.body", "body": response.body})
-        if connection and is_overloaded:
-            connection.rest(OVERLOAD_WAIT)
         method = scope["method"] if scope["method"] in self._routes else "other"
         self._node.record(request_id, method, self._path, response, time.perf_counter() - began)
 
@@ -85,11 +81,13 @@ class Endpoint:
         route = self._routes.get(scope["method"])
         is_routed = not _ESCAPED_SLASH_OR_CONTROL.search(scope["raw_path"])
         if route and is_routed and isinstance(route.handler, Operation):
-            with self._charging_refusals(scope):
-                key = await self._admit(route, request)
+            key = await self._charging_refusals(scope, self._admit(route, request))
             await _read_body(request.message, receive, route.body_bytes)
             return await self._serve_keyed(route.handler, key, request)
-        await _read_body(request.message, receive, await self._body_limit(route, request))
+        limit = route.body_bytes if route else BODY_BYTES
+        if route and limit > BODY_BYTES and route.access.is_signed:
+            await self._require_session_unless_small(request)
+        await _read_body(request.message, receive, limit)
         if route is None or not is_routed:
             self._charge_address(scope)
             if route is None and self._routes:
@@ -97,23 +95,18 @@ class Endpoint:
                 raise Refusal(Code.METHOD_NOT_ALLOWED, f"This path takes {allowed}.", allow=allowed)
             raise Refusal(Code.NOT_FOUND, "The guide at / lists every path. None ends in a slash.")
         if route.access.is_signed:
-            with self._charging_refusals(scope):
-                return await serve_signed(self._node, route, request)
+            return await self._charging_refusals(scope, serve_signed(self._node, route, request))
         if route.access is not Access.PROBE:
             self._charge_address(scope)
         return await self._serve_unsigned(route, request)
 
-    async def _body_limit(self, route: Route | None, request: Request) -> int:
+    async def _require_session_unless_small(self, request: Request) -> None:
         """A signature covers the body, so it cannot be checked first. A large one needs a session instead."""
-        if route is None:
-            return BODY_BYTES
         declared = request.message.headers.get(b"content-length", b"")
-        is_small = declared.isdigit() and float(declared) <= BODY_BYTES
-        if route.access.is_signed and route.body_bytes > BODY_BYTES and not is_small:
+        if not (declared.isdigit() and float(declared) <= BODY_BYTES):
             token = request.message.headers.get(b"authorization", b"").partition(b" ")[2].lstrip(b" ")
-            with self._charging_refusals(request.scope):
-                await self._node.sessions.load(sha256(token), self._node.gate.clock())
-        return route.body_bytes
+            session = self._node.sessions.load(sha256(token), self._node.gate.clock())
+            await self._charging_refusals(request.scope, session)
 
     async def _admit(self, route: Route, request: Request) -> ApiKey:
         return await admit_key(self._node, route, request.message)
@@ -136,21 +129,27 @@ class Endpoint:
             return Response(route.status, result.encode(), route.media_type.encode())
         return result if isinstance(result, Response) else Response(route.status, to_json(result))
 
+    def _response_to_error(self, error: Exception, scope: Scope, request_id: str) -> Response:
+        refusal = self._node.as_refusal(error, request_id)
+        content_type = dict(scope["headers"]).get(b"content-type", b"")
+        response = self._protocol.refused(self._refusal_response(refusal), refusal, content_type)
+        is_page = response.media_type == PROBLEM and _is_read_by_a_person(scope)
+        return refusal_page(self._node, refusal, response) if is_page else response
+
     def _refusal_response(self, refusal: Refusal) -> Response:
         return problem_response(refusal, self._node.gate.origin)
 
     def _read_head(self, scope: Scope) -> Request:
         query, lines = scope["query_string"], scope["headers"]
         target = scope["raw_path"] + b"?" + query if query else scope["raw_path"]
-        if len(target) + sum(map(len, chain.from_iterable(lines))) > HEADER_BYTES:
+        if len(target) + len(b"".join(chain.from_iterable(lines))) > HEADER_BYTES:
             raise too_large()
         message = Message(scope["method"], self._origin + target, lines, b"")
         return Request(message, scope.get("path_params", {}), query, scope)
 
-    @contextmanager
-    def _charging_refusals(self, scope: Scope) -> Iterator[None]:
+    async def _charging_refusals(self, scope: Scope, work: Awaitable[T]) -> T:
         try:
-            yield
+            return await work
         except Refusal as refusal:
             if refusal.code is not Code.RATE_LIMITED:
                 self._charge_address(scope)

@@ -13,9 +13,6 @@ from beacon_gate.protocol.signature import Message
 
 Headers = tuple[tuple[bytes, bytes], ...]
 
-OVERLOAD_WAIT = 2
-"""The Retry-After of a request that found the queue full."""
-
 JSON = b"application/json"
 PROBLEM = b"application/problem+json"
 PAGE_POLICY = (
@@ -70,9 +67,14 @@ def problem_response(refusal: Refusal, origin: str) -> Response:
     return Response(status, to_json(refusal.problem(origin)), PROBLEM, headers, refusal.code)
 
 
-def unavailable(wait: int = 1) -> Refusal:
+def drop_frames(error: BaseException) -> None:
+    """They hold the request, and one of them holds the error. Such a cycle is not collected for long."""
+    error.__traceback__ = error.__context__ = error.__cause__ = None
+
+
+def unavailable() -> Refusal:
     detail = "Wait for Retry-After, then send the same Idempotency-Key and body with a new signature."
-    return Refusal(Code.UNAVAILABLE, detail, retry_after=wait)
+    return Refusal(Code.UNAVAILABLE, detail, retry_after=1)
 
 
 def too_large(body_bytes: int = BODY_BYTES) -> Refusal:

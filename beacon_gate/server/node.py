@@ -8,14 +8,14 @@ from beacon_gate.ops.witnessing.policy import adopt_policy
 from beacon_gate.protocol.events import actor_hash
 from beacon_gate.protocol.instant import Clock
 from beacon_gate.protocol.refusals import Code, Refusal
-from beacon_gate.server.exchange import OVERLOAD_WAIT, Response, unavailable
+from beacon_gate.server.exchange import Response, unavailable
 from beacon_gate.server.logs import RequestLog
 from beacon_gate.server.metrics import Metrics
-from beacon_gate.server.rate_limits import RateLimit
+from beacon_gate.server.rate_limits import OverloadPace, RateLimit
 from beacon_gate.server.readiness import Readiness
 from beacon_gate.server.session_cache import SessionCache
 from beacon_gate.settings import Settings
-from beacon_gate.store.interface import NewerSchema, Overloaded, Unavailable, unobserved
+from beacon_gate.store.interface import NewerSchema, Unavailable, unobserved
 from beacon_gate.worker.analyst import Analyst
 from beacon_gate.worker.child_worker import ChildWorker
 from beacon_gate.worker.housekeeping import Housekeeper
@@ -60,6 +60,7 @@ class Node:
         self.trace_rate = RateLimit(settings.trace_rate, "API key, of requests with traces")
         self.login_rate = RateLimit(FAILED_LOGINS, "address, of failed log-ins")
         self.address_rate = RateLimit(settings.anonymous_rate, "address")
+        self.overload = OverloadPace()
         self.housekeeper = Housekeeper(gate, settings)
         self.log_upkeep = LogUpkeep(gate, self.forget)
         self.witness_upkeep = WitnessUpkeep(gate, metrics.measure_witnesses if metrics else None)
@@ -91,6 +92,6 @@ class Node:
             self.log.outage(str(error))
             if isinstance(error, NewerSchema):
                 return Refusal(Code.UNAVAILABLE, _OUTDATED, retry_after=_UPGRADE_WAIT)
-            return unavailable(OVERLOAD_WAIT) if isinstance(error, Overloaded) else unavailable()
+            return unavailable()
         _log.error("A request failed.", exc_info=error, extra={"fields": {"request_id": request_id}})
         return Refusal(Code.INTERNAL_ERROR, f"Tell the operator the request ID {request_id}.")

@@ -1,5 +1,6 @@
 """Requests a minute, counted in this process."""
 
+import asyncio
 import ipaddress
 import math
 import threading
@@ -13,6 +14,9 @@ from beacon_gate.protocol.limits import CLOCK_ALLOWANCE
 from beacon_gate.protocol.refusals import Code, Refusal
 
 TRACKED_LIMIT = 100_000
+QUICK_REFUSALS = 3000
+"""A minute, for want of room in the queue. Each further one waits for REFUSAL_DELAY seconds."""
+REFUSAL_DELAY = 2
 _MINUTE_MS = 60_000
 _UNUSED = (0, 0)
 
@@ -61,6 +65,19 @@ class RateLimit:
         with self._lock:
             for name in list(filter(is_erased, self._buckets)):
                 del self._buckets[name]
+
+
+class OverloadPace:
+    """Refusing takes time too. Clients that retry at once would take all of it, unless they had to wait."""
+
+    def __init__(self) -> None:
+        self._quick = RateLimit(QUICK_REFUSALS, "process")
+
+    async def before_refusing(self, now: Instant) -> None:
+        try:
+            self._quick.admit("", now)
+        except Refusal:
+            await asyncio.sleep(REFUSAL_DELAY)
 
 
 def client_address(scope: Scope) -> str:

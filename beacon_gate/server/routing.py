@@ -5,6 +5,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, get_type_hints
 
 from pydantic import BaseModel
@@ -34,7 +35,7 @@ class Access(Enum):
     SIGNED_ERASURE = auto()
     """Leaves no stored reply, and purges before it answers."""
 
-    @property
+    @cached_property
     def is_signed(self) -> bool:
         return self not in (Access.PROBE, Access.UNSIGNED, Access.RANGE, Access.API_KEY)
 

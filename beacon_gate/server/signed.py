@@ -22,7 +22,7 @@ from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.limits import BODY_BYTES, MESSAGE_PARTS
 from beacon_gate.protocol.refusals import Refusal
 from beacon_gate.protocol.signature import Message, Signature, check_time, read_signature, verify_signature
-from beacon_gate.server.exchange import JSON, Request, Response, problem_response
+from beacon_gate.server.exchange import JSON, Request, Response, drop_frames, problem_response
 from beacon_gate.server.fields import read_fields
 from beacon_gate.server.node import Node
 from beacon_gate.server.routing import Access, Call, Route, SignedHandler
@@ -73,6 +73,7 @@ async def serve_signed(node: Node, route: Route, request: Request) -> Response:
     if isinstance(outcome, Unfinished):
         outcome = Reply(route.status, to_json(await outcome.finish(node)))
     if isinstance(outcome, Refusal):
+        drop_frames(outcome)
         return problem_response(outcome, node.gate.origin)
     if erases:
         node.sessions.forget(principal.session.actor.id.__eq__)

@@ -65,9 +65,9 @@ def measure_under_pressure(postgres):
         progress(f"whole studies and overload, {name}")
         with contenders.empty_gate(database) as (server, _):
             studies = measures.studies_per_second(server, 600)
-        with contenders.empty_gate(database) as (server, actors):
-            flood = measures.overload(server, actors)
-        yield name, studies, flood
+        for title, reconnecting in ((name, False), (f"{name}, reconnecting", True)):
+            with contenders.empty_gate(database) as (server, actors):
+                yield title, studies, measures.overload(server, actors, reconnecting=reconnecting)
 
 
 def main():
@@ -128,7 +128,7 @@ def main():
             "whole studies a second",
             "writes a second, normally",
             "overload: served, refused a second",
-            "first 503's median, p99 ms",
+            "503's median, p99 ms",
             "MB at 3 s, 10 s",
         ),
         (

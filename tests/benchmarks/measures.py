@@ -12,7 +12,7 @@ from functools import cache
 from typing import NamedTuple
 
 from beacon_gate.tasks.records import solve
-from tests.support.load import drive, encode, new_runs, send_all, signed
+from tests.support.load import RECONNECT, drive, encode, new_runs, send_all, signed
 from tests.support.processes import COMMAND
 from tests.support.wire import NEW_RUN, RUNS, WireActor, compact, site_of
 
@@ -123,17 +123,14 @@ class Overload(NamedTuple):
     memory_mb: tuple[float, float]
 
 
-def overload(server, actors, connections=4000, seconds=10):
-    """Clients that ignore Retry-After: each sends a refused request again at once.
-
-    The waits are for a connection's first 503. Later ones include the rest that the Gate gives it.
-    """
+def overload(server, actors, *, reconnecting, connections=4000, seconds=10):
+    """Clients that ignore Retry-After: each sends a refused request again at once."""
     create_runs(server, actors, 2 * len(actors))
     normal = 8 * SLICE / create_runs(server, actors, 8 * SLICE)[1]
-    requests, statuses, first_refusals, memory = iter(new_runs(actors, 50_000)), Counter(), {}, {}
+    requests, statuses, refusals, memory = iter(new_runs(actors, 50_000)), Counter(), [], {}
     began = cache(time.monotonic)
 
-    def script(connection):
+    def script():
         began()
         for request in requests:
             status = 503
@@ -145,17 +142,19 @@ def overload(server, actors, connections=4000, seconds=10):
                     memory[int(elapsed)] = server.memory_mb()
                 statuses[status := answer.status] += 1
                 if status == 503:
-                    first_refusals.setdefault(connection, answer)
+                    refusals.append(answer._replace(head=b"", body=b""))
+                    if reconnecting:
+                        yield RECONNECT
 
-    drive(server.port, [script(connection) for connection in range(connections)])
+    drive(server.port, [script() for _ in range(connections)])
     assert statuses.keys() == {201, 503}
     readings = list(memory.values())
     return Overload(
         normal,
         statuses[201] / seconds,
         statuses[503] / seconds,
-        percentile_ms(first_refusals.values(), 50),
-        percentile_ms(first_refusals.values(), 99),
+        percentile_ms(refusals, 50),
+        percentile_ms(refusals, 99),
         (readings[len(readings) // 3], readings[-1]),
     )
 

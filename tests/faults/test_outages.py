@@ -181,8 +181,7 @@ def test_what_the_queue_cannot_hold_is_turned_away_with_its_nonces_unspent(setti
             statuses[answer.status] += 1
             if answer.status == 503:
                 turned_away.append(request)
-                if len(turned_away) <= 200:
-                    assert b"retry-after: 2" in answer.head.split(b"\r\n")
+                assert b"retry-after: " in answer.head
                 if len(turned_away) == 200:
                     stall.close()
 

@@ -1,6 +1,7 @@
-import select
+import gc
 import socket
 from http.client import HTTPResponse
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import httpx2
@@ -9,6 +10,7 @@ from nacl.signing import SigningKey
 
 from beacon_gate.protocol.instant import Instant
 from beacon_gate.protocol.refusals import Refusal
+from beacon_gate.protocol.signature import Message
 from beacon_gate.server import connection, rate_limits
 from beacon_gate.settings import Settings
 from tests.support.gates import only_on
@@ -110,20 +112,37 @@ def test_connections_past_the_limit_are_told_to_come_back(new_gate, monkeypatch)
 
 
 @only_on("sqlite")
-@pytest.mark.parametrize(("wait", "is_answered"), [(3600, False), (0, True)])
-def test_a_connection_that_met_an_overload_is_not_read_until_its_wait_is_over(
-    new_gate, monkeypatch, wait, is_answered
-):
-    gate = new_gate()
+def test_in_an_overload_only_so_many_refusals_a_minute_are_sent_at_once(new_gate, monkeypatch):
+    async def sleep(seconds):
+        waits.append(seconds)
+
+    monkeypatch.setattr(rate_limits, "QUICK_REFUSALS", 2)
+    monkeypatch.setattr(rate_limits, "asyncio", SimpleNamespace(sleep=sleep))
+    gate, waits = new_gate(), []
     monkeypatch.setattr("beacon_gate.store.sqlite.shared_commits.QUEUE_LIMIT", 0)
-    monkeypatch.setattr("beacon_gate.server.endpoint.OVERLOAD_WAIT", wait)
-    with connect(gate) as stream:
-        stream.sendall(f"GET {RUNS} HTTP/1.1\r\n\r\n".encode())
-        assert outcome(read_response(stream)) == "unavailable"
-        stream.sendall(b"GET /api/health HTTP/1.1\r\n\r\n")
+    for later, expected in [(0, []), (0, []), (0, [2]), (30, [2]), (0, [2, 2])]:
+        gate.clock.advance(later)
+        assert (outcome(gate.http.get(RUNS)), waits) == ("unavailable", expected)
+
+
+@only_on("sqlite")
+def test_a_refused_request_is_freed_without_the_garbage_collector(new_gate):
+    def requests_alive():
+        return sum(type(each) is Message for each in gc.get_objects())
+
+    gate = new_gate()
+    actor, study = gate.enroll(), Researcher(gate).study()
+    gc.disable()
+    try:
+        before = requests_alive()
         for _ in range(5):
-            ok(gate.http.get("/api/health"))
-        assert bool(select.select([stream], [], [], 30 if is_answered else 0)[0]) == is_answered
+            assert outcome(actor.post(RUNS, body=b"[")) == "invalid_json"
+            assert outcome(actor.post(f"{RUNS}/run_0/start")) == "not_found"
+            assert study.post("/open", unknown=1).status_code == 422
+            assert study.post("/exclusions", label="nobody", reason="late").status_code == 404
+        assert requests_alive() <= before + 1  # The last may not have ended yet.
+    finally:
+        gc.enable()
 
 
 def test_requests_sent_together_are_answered_in_order_and_head_has_no_body(gate):

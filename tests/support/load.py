@@ -1,6 +1,7 @@
 """A load generator that is much cheaper than the servers it drives.
 
 Each connection runs a script: a generator that yields a request's bytes and is sent the Answer.
+One that yields RECONNECT goes on over a new connection.
 """
 
 import asyncio
@@ -14,6 +15,8 @@ from beacon_gate.identity.invitations import create_invitation, spend_invitation
 from beacon_gate.identity.sessions import open_session
 from beacon_gate.protocol.keys import PublicKey
 from tests.support.wire import NEW_RUN, RUNS, WireActor, compact
+
+RECONNECT = object()
 
 
 class Answer(NamedTuple):
@@ -66,11 +69,17 @@ def send_all(port, requests, connections):
 
 
 def drive(port, scripts):
+    async def connect():
+        return (await asyncio.get_running_loop().create_connection(_Connection, "127.0.0.1", port))[1]
+
+    async def play(connection, script):
+        while await connection.run(script) is RECONNECT:
+            connection = await connect()
+
     async def run():
-        connect = asyncio.get_running_loop().create_connection
-        connections = [(await connect(_Connection, "127.0.0.1", port))[1] for _ in scripts]
+        connections = [await connect() for _ in scripts]
         began = time.perf_counter()
-        await asyncio.wait_for(asyncio.gather(*map(_Connection.run, connections, scripts)), 300)
+        await asyncio.wait_for(asyncio.gather(*map(play, connections, scripts)), 300)
         return time.perf_counter() - began
 
     return uvloop.run(run())
@@ -101,7 +110,9 @@ class _Connection(asyncio.Protocol):
         try:
             request = self._script.send(answer)
         except StopIteration:
-            self._done.set_result(None)
+            request = None
+        if request in (None, RECONNECT):
+            self._done.set_result(request)
             self._transport.close()
         else:
             self._sent_at = time.perf_counter()
