@@ -30,12 +30,10 @@ def upgrade(path: Path, stored: int, scripts: list[str]) -> None:
                 remove_copies(path)  # The earlier release may go on, and would erase nothing from them.
             raise
     _log.warning(
-        "%s A copy from before is in %s, until the next erasure deletes it. To go back, which loses "
-        "whatever is written from now on, stop the Gate, delete %s, and rename the copy to %s.",
+        "%s A copy from before is in %s, until the next erasure deletes it. "
+        'To go back to it, follow "Going back" in docs/reference/upgrading.md.',
         MIGRATED.format(stored, len(scripts)),
         copy,
-        f"{path.name} with its -wal and -shm files",
-        path.name,
     )
 
 
