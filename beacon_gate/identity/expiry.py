@@ -19,8 +19,10 @@ def sweep_expired(tx: Tx, now: Instant) -> bool:
     # A nonce goes only after its session, which a clock that is set back would otherwise bring to life.
     if not tx.one("SELECT 1 FROM sessions WHERE expires_at < ? LIMIT 1", now.seconds):
         deleted.append(_sweep(tx, "nonces", "actor_id, nonce", now))
-    _trim_replies(tx)
-    return SWEEP_LIMIT in deleted
+    if SWEEP_LIMIT in deleted:
+        return True
+    _trim_replies(tx)  # It reads many rows, so only in a sweep's last step.
+    return False
 
 
 def _sweep(tx: Tx, table: str, key: str, now: Instant) -> int:
