@@ -9,7 +9,7 @@ COMPILE := $(BIN)/python -m compileall -qq -j 0 -x /tests/ beacon_gate .venv/lib
 CODEX_SDK := --no-deps 'openai-codex>=0.167,<0.168'
 NPM := $(shell command -v npm)
 
-.PHONY: demo test lint bench bench-results bench-models bench-range bench-harness bench-service bench-witnesses bench-tools bench-detection crash-test wheel-check git-check docs release-surface constraints
+.PHONY: demo test lint bench bench-results bench-models bench-range bench-harness bench-service bench-witnesses bench-tools bench-nodes bench-detection crash-test wheel-check git-check docs release-surface constraints
 
 demo: .venv/.runtime
 	@$(BIN)/beacon-gate demo $(ARGS)
@@ -25,7 +25,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-bench: bench-models bench-results bench-range bench-harness bench-service bench-witnesses bench-tools tests/benchmarks/node/node_modules
+bench: bench-models bench-results bench-range bench-harness bench-service bench-witnesses bench-tools bench-nodes tests/benchmarks/node/node_modules
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 bench-results: .venv/.dev
@@ -53,6 +53,9 @@ bench-witnesses: .venv/.dev .tools/bin/litewitness
 
 bench-tools: .venv/.dev
 	$(BIN)/python -m tests.benchmarks.tools
+
+bench-nodes: .venv/.dev
+	$(BIN)/python -m tests.benchmarks.nodes
 
 .tools/bin/litewitness:
 	.ci/fetch-litewitness
