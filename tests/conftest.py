@@ -1,5 +1,6 @@
 import os
 import secrets
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -21,6 +22,13 @@ UNLIMITED = 10**9
 def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=6, help="The crash test's kills, on each database.")
     parser.addoption("--forgeries", type=int, default=25, help="Of each kind and sample, for /verify.")
+
+
+def pytest_configure():
+    """A child would inherit what `nohup` or a script's `&` ignores, but it inherits no handler."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session", autouse=True)
