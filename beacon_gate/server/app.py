@@ -1,7 +1,7 @@
 """Putting the routes, the node and its housekeeping together as one ASGI application."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, cast
 
@@ -62,20 +62,22 @@ def node_app(node: Node) -> ASGIApp:
             node.log.flush()
             node.gate.store.close()
 
-    router = routing.Router(
-        [routing.Route(path, endpoint) for path, endpoint in endpoints.items()],
-        redirect_slashes=False,
-        default=_OtherPaths(node),
-        lifespan=lifespan,
-    )
-    fixed = {path: endpoint for path, endpoint in endpoints.items() if "{" not in path}
-
-    async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        await fixed.get(scope.get("path", ""), router)(scope, receive, send)
-
+    router = _Router(endpoints, default=_OtherPaths(node), lifespan=lifespan)
     if proxies := [str(network) for network in node.settings.trusted_proxies]:
-        return cast(ASGIApp, ProxyHeadersMiddleware(cast(Any, app), proxies))
-    return app
+        return cast(ASGIApp, ProxyHeadersMiddleware(cast(Any, router), proxies))
+    return router
+
+
+class _Router(routing.Router):
+    """Looks a fixed path up, where Starlette would try each pattern in turn."""
+
+    def __init__(self, endpoints: Mapping[str, Endpoint], **options: Any) -> None:
+        routes = [routing.Route(path, endpoint) for path, endpoint in endpoints.items()]
+        super().__init__(routes, redirect_slashes=False, **options)
+        self._fixed = {path: endpoint for path, endpoint in endpoints.items() if "{" not in path}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._fixed.get(scope.get("path", ""), self.middleware_stack)(scope, receive, send)
 
 
 class _OtherPaths:

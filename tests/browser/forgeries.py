@@ -298,7 +298,7 @@ def misspelled(sample):
         ("a leading zero", '"seq": 1', '"seq": 01'),
         ("a prototype", '"seq": 1', '"__proto__": null, "seq": 1'),
         ("a huge number", '{"', f'{{"note": {"9" * 5000}, "'),
-        ("deep nesting", '{"', f'{{"note": {"[" * 20_000}{"]" * 20_000}, "'),
+        ("deep nesting", '{"', f'{{"note": {"[" * 300_000}{"]" * 300_000}, "'),
         ("two byte order marks", "{", "\ufeff\ufeff{"),
     ]:
         yield sample._replace(name=f"{sample.name} with {name}", evidence=text.replace(old, new, 1))

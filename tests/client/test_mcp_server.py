@@ -127,8 +127,8 @@ def test_each_mistake_is_a_tool_error_that_names_the_way_on(gate):
 
 
 @pytest.mark.parametrize("is_attested", [False, True])
-def test_a_protected_run_is_finished_with_an_attestation_or_without(gate, is_attested):
-    lab = Key.generate()
+def test_a_protected_run_is_finished_with_an_attestation_or_without(new_gate, is_attested):
+    gate, lab = new_gate(), Key.generate()  # The shared Gate's clock may be past the attestation's expiry.
     issuers = [{"name": "lab", "public_key": lab.public_jwk}]
     study = Researcher(gate).study(task=ITEMS_TASK, policies=["protected"], issuers=issuers)
 

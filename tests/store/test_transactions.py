@@ -78,7 +78,17 @@ def test_a_long_transaction_and_a_long_stream_lose_no_row(store):
 
 
 def test_the_queue_is_bounded_and_what_it_turns_away_has_no_effect(store):
-    results = together(store, [insert(n) for n in range(QUEUE_LIMIT + 50)])
+    all_asked = threading.Event()
+
+    async def write(n):
+        if n == QUEUE_LIMIT + 49:
+            all_asked.set()
+        return await store.write(lambda tx: all_asked.wait() and insert(n)(tx))
+
+    async def write_all():
+        return await asyncio.gather(*map(write, range(QUEUE_LIMIT + 50)), return_exceptions=True)
+
+    results = asyncio.run(write_all())
     assert all(isinstance(result, Unavailable) for result in results[QUEUE_LIMIT:])
     assert store.read_blocking(numbers) == results[:QUEUE_LIMIT]
 

@@ -6,6 +6,7 @@ import json
 import re
 import zipfile
 from functools import partial
+from random import Random
 from types import SimpleNamespace
 
 import pytest
@@ -213,6 +214,13 @@ def test_a_zip_past_a_limit_is_refused_with_the_cause(
     monkeypatch.setattr(folder, "SMALL_BYTES", 1000)
     with pytest.raises(UncheckableError, match=cause):
         audit(gate, rezipped(tmp_path / "odd.zip", [*published.files.items(), *more], **options))
+
+
+def test_a_large_file_in_a_zip_is_not_taken_for_a_long_list(tmp_path):
+    large = Random(0).randbytes(2_000_000)
+    path = rezipped(tmp_path / "large.zip", [("manifest.json", "{}"), ("large", large)])
+    with folder.open_folder(path) as opened, opened.open("large") as file:
+        assert file.read() == large
 
 
 def test_a_zip_that_is_cut_or_damaged_is_refused(gate, published, tmp_path):

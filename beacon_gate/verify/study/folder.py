@@ -47,6 +47,7 @@ def open_folder(path: Path) -> Iterator[Folder]:
         return
     try:
         with _ShortReads(path) as file, ZipFile(file) as archive:
+            file.is_listed = True
             entries = _entries(archive.infolist(), path)
             sizes = {name: entry.file_size for name, entry in entries.items()}
             yield Folder(
@@ -61,8 +62,10 @@ def open_folder(path: Path) -> Iterator[Folder]:
 class _ShortReads(io.FileIO):
     """A zip's list of entries is read in one piece, so one of millions is refused before it is parsed."""
 
+    is_listed = False
+
     def read(self, size: int | None = -1) -> bytes:
-        if (size or 0) > _LISTING_BYTES:
+        if not self.is_listed and (size or 0) > _LISTING_BYTES:
             raise _too_many(self.name)
         return super().read(size)
 
