@@ -79,15 +79,26 @@ def _served_app(settings: Settings, metrics: Metrics | None, *, is_one_of_severa
     return app
 
 
+class _Supervisor(Multiprocess):
+    def init_processes(self) -> None:
+        """They inherit the block, so a hangup cannot kill one that is still starting."""
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
+        try:
+            super().init_processes()
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGHUP])
+
+
 def _supervise(config: uvicorn.Config, listener: socket.socket) -> None:
     on_hangup = signal.getsignal(signal.SIGHUP)
-    supervisor = Multiprocess(config, [listener])
+    supervisor = _Supervisor(config, [listener])
     signal.signal(signal.SIGHUP, on_hangup)  # uvicorn's would start the workers again, even under `nohup`.
     supervisor.run()
 
 
 def _worker_app(settings: Settings, *, measured: bool) -> ASGIApp:
     signal.signal(signal.SIGHUP, lambda *_: None)  # The parent gets it too, and stops this in good order.
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGHUP])
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     # The listener came by inheritance. A child that got it in turn would keep the port from the next server.
     keep_descriptors_from_children()
