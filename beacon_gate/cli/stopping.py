@@ -75,10 +75,16 @@ class _Signals:
     def _on_unraisable(self, unraisable: "sys.UnraisableHookArgs") -> None:
         """Python drops what is raised in a finaliser, as in an import's. So the signal is sent again."""
         if unraisable.exc_type is KeyboardInterrupt:
-            self._deaf_until = 0.0
-            threading.Timer(_RESEND_DELAY, os.kill, (os.getpid(), signal.SIGTERM)).start()
+            threading.Thread(target=self._send_again, daemon=True).start()
+            self._deaf_until = 0.0  # Last, since what is raised in this hook is dropped too.
         else:
             self._report_unraisable(unraisable)
+
+    def _send_again(self) -> None:
+        time.sleep(_RESEND_DELAY)
+        while self._deaf_until:
+            time.sleep(_RESEND_DELAY)
+        os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _cancel_running_loop() -> bool:
