@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from typing_extensions import TypedDict
 
 from beacon_gate.identity.actors import Actor
+from beacon_gate.identity.open_links import link_behind
 from beacon_gate.ledger.log import queue_leaf
 from beacon_gate.ledger.secrets_key import SecretsKey
 from beacon_gate.protocol.encoding import new_ordered_id, new_salt
@@ -148,8 +149,7 @@ def create_run(tx: Tx, actor: Actor, declared_mode: DeclaredMode, policy_id: Pol
 
 def has_run_limit(tx: Tx, actor: Actor, plan: Plan) -> bool:
     """The built-in study has none, except for the strangers whom an open link lets in."""
-    by_link = "SELECT 1 FROM invitations WHERE id = ? AND link_id IS NOT NULL"
-    return not plan.is_built_in or tx.one(by_link, actor.invitation_id) is not None
+    return not plan.is_built_in or link_behind(tx, actor.invitation_id) is not None
 
 
 def start_run(tx: Tx, actor: Actor, run_id: str, key: SecretsKey, now: Instant) -> Run:
