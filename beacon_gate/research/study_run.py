@@ -89,6 +89,10 @@ class StudyRun:
             channel = stack.enter_context(closing(Channel(origin, _PATIENCE, None)))
             if status != "closed" and (ending := self._open_and_run(channel)):
                 return ending
+            if status == "closed" and design.agents and not has_results:
+                self.progress.remark(
+                    "The study had closed, so no model is asked. To ask again, give it a new id."
+                )
             if not has_results and not self._take_step(close_study):
                 return "no_quorum"
             self._write_results(channel, has_results)

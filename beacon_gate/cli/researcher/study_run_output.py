@@ -26,6 +26,7 @@ from beacon_gate.scoring.results import Results
 from beacon_gate.settings import Settings
 from beacon_gate.study.design import Design
 from beacon_gate.verify.study import audit_export
+from beacon_gate.verify.study.summary import REPLACED
 
 Outcome = Literal["verified", "open", "failed"]
 
@@ -66,7 +67,7 @@ def run_study(
         print(printable(_how_to_go_on(design, is_remote=isinstance(destination, Remote))))
         return "open"
     if ending == "exported_before":
-        remark(f"{out / DATA} was exported earlier, and is kept. Remove it to export the study anew.")
+        remark(f"{out / DATA} was exported earlier, and is kept. To export anew, give another --out.")
     if len(design.agents) < len(design.cohorts):
         remark(f"{out / DATA} is for auditors. It links people's pseudonyms to runs, so do not publish it.")
     return "verified" if _print_if_verified(out) else "failed"
@@ -158,6 +159,8 @@ def _print_if_verified(out: Path) -> bool:
             print(audit_text(report))
             return False
     print(headline(cast(Results, report.statistics)))
+    for warning in (each for each in report.summary if each.startswith(REPLACED)):
+        print(printable(warning), end="\n\n")
     return True
 
 

@@ -24,6 +24,7 @@ UNPROVEN = (
     "A participant can look for their own run with --evidence.",
     "Which model answered. Its name and settings are only declared.",
 )
+REPLACED = "The log was REPLACED, as after a restore."
 _OF_TOOLS = (
     "The study has tools. A countersignature covers each call, but not its result. What a call or a task's "
     "check returned, and whether the environment failed, is the Gate's word. Success rests on that.",
@@ -106,9 +107,9 @@ class Summary:
         origin = self.accounts.origin
         if others := self._other_logs:
             yield (
-                f"The log was REPLACED, as after a restore. This is {origin}, and the study has also been in "
-                f"{named(sorted(others))}. Runs, erasures and exclusions that only another log had are not "
-                "seen, so runs may have been dropped."
+                f"{REPLACED} This is {origin}, and the study has also been in {named(sorted(others))}. Runs, "
+                "erasures and exclusions that only another log had are not seen, so runs may have been "
+                "dropped."
             )
         elif not self._is_fixed:
             return

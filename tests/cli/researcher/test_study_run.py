@@ -13,6 +13,9 @@ from uuid import uuid4
 
 import pytest
 
+from beacon_gate.ops.backup.dump import create_backup
+from beacon_gate.ops.backup.envelope import BackupKey
+from beacon_gate.ops.backup.restore import restore_backup
 from beacon_gate.ops.gate import last_origin, open_store
 from beacon_gate.settings import environment_without_settings
 from tests.support import gsm8k
@@ -187,6 +190,26 @@ def test_a_model_that_is_refused_begins_no_run_so_an_amendment_mends_it(alone, t
         assert alone("study", "amend", "study.toml", "--reason", "a typo").returncode == 0
         assert alone(*RUN).returncode == 0
     assert cohorts_in(tmp_path)["m"]["answers"]["right"] == 9
+
+
+def test_a_table_from_a_restored_store_says_that_runs_may_be_missing(settings, tmp_path):
+    def at(settings, *arguments):
+        done = beacon_gate(*arguments, cwd=tmp_path, settings=settings)
+        assert done.returncode == 0, done.stderr
+        return done.stdout + done.stderr
+
+    first = settings.model_copy(update={"backup_key_file": tmp_path / "backup.key"})
+    second = first.model_copy(update={"data_dir": tmp_path / "restored"})
+    BackupKey.generate(first.backup_key_file)
+    with endpoint(rightly) as server:
+        write_study(tmp_path, server.url, 2)
+        at(first, "study", "create", "study.toml")
+        create_backup(first, tmp_path / "backup.age")
+        before = at(first, *RUN)
+    restore_backup(second, tmp_path / "backup.age", first.data_dir / "erasures.jsonl")
+    after = at(second, *RUN[:-1], "again")
+    for said in ("0 of 2", "no model is asked", "runs may have been dropped"):
+        assert (said in before, said in after) == (False, True)
 
 
 def test_a_trial_shows_each_reply_beside_its_answer_and_records_nothing(alone, settings, tmp_path):
