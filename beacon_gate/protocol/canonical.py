@@ -1,6 +1,5 @@
 """Canonical JSON (JCS, RFC 8785)."""
 
-import re
 from typing import Any
 
 import orjson
@@ -9,7 +8,7 @@ import rfc8785
 from beacon_gate.protocol.encoding import b64url, sha256
 
 _SORTED = orjson.OPT_SORT_KEYS | orjson.OPT_STRICT_INTEGER
-_PERHAPS_A_FLOAT = re.compile(rb"[:,\[](?:-?[0-9]+[.e]|null)")  # orjson writes NaN as null.
+_ALIKE = bytes.maketrans(b",[e", b"::.")  # Whatever comes before a value, and whatever marks a float.
 
 
 def jcs(value: Any) -> bytes:
@@ -22,9 +21,15 @@ def jcs(value: Any) -> bytes:
         quick = orjson.dumps(value, option=_SORTED)
     except orjson.JSONEncodeError:
         return rfc8785.dumps(value)
-    if quick.isascii() and quick[0] in b"{[" and not _PERHAPS_A_FLOAT.search(quick):
+    if quick.isascii() and quick[0] in b"{[" and not _may_have_a_float(quick):
         return quick
     return quick if _is_plain(value) else rfc8785.dumps(value)
+
+
+def _may_have_a_float(text: bytes) -> bool:
+    """Without its sign and digits, a float begins with a point or an e. orjson writes NaN as null."""
+    outline = text.translate(_ALIKE, delete=b"-0123456789")
+    return b":." in outline or b":null" in outline
 
 
 def _is_plain(value: Any) -> bool:
