@@ -15,6 +15,7 @@ from typing import BinaryIO
 
 from beacon_gate.errors import BeaconGateError
 from beacon_gate.files import make_private_folder, sync_folder
+from beacon_gate.ledger.log import log_extent
 from beacon_gate.protocol.canonical import jcs
 from beacon_gate.protocol.encoding import new_id
 from beacon_gate.protocol.instant import Instant
@@ -81,10 +82,14 @@ class Journal:
         return found.st_ino != self._inode or found.st_size < self._read_to
 
     def record(self, tx: Tx, kind: str, now: Instant, **members: object) -> None:
-        """Call this last: if the transaction then fails, the next start carries the line out."""
+        """Call this last: if the transaction then fails, the next start may carry the line out."""
         store_entry(tx, entry := new_entry(kind, now, **members))
         with self._opened() as file:
             self._write(file, [jcs(entry)])
+
+    def record_logged(self, tx: Tx, kind: str, now: Instant, **members: object) -> None:
+        """For a decision that has added a leaf. A store whose log gets as far without it has not made it."""
+        self.record(tx, kind, now, **members, log=log_extent(tx))
 
     def copy(self, lines: Sequence[str]) -> None:
         """Add those of the store's lines that the file lacks."""

@@ -109,6 +109,12 @@ def read_checkpoint(tx: Tx) -> Checkpoint:
     return Checkpoint(*row)
 
 
+def log_extent(tx: Tx) -> tuple[str, int]:
+    """Its origin, and how many leaves it has with those in the queue. Under one origin, that only grows."""
+    [(origin, count)] = tx.all("SELECT origin, size + (SELECT COUNT(*) FROM log_queue) FROM log")
+    return origin, count
+
+
 def signed_head(tx: Tx, keyring: Keyring) -> tuple[Checkpoint, str]:
     """The checkpoint of the whole tree, and its note with any cosignatures that it has so far."""
     head = read_checkpoint(tx)

@@ -10,6 +10,7 @@ from beacon_gate.errors import BeaconGateError
 from beacon_gate.identity import actors, api_keys, invitations, open_links
 from beacon_gate.ledger import keyring
 from beacon_gate.ledger.journal import hashed, new_entry, store_entry
+from beacon_gate.ledger.log import log_extent
 from beacon_gate.ledger.secrets_key import SecretsKey
 from beacon_gate.ops.erasure import erase_rows
 from beacon_gate.ops.replay_latecomers import Latecomers
@@ -22,14 +23,19 @@ from beacon_gate.protocol.strict_json import JsonObject
 from beacon_gate.store.interface import Tx
 from beacon_gate.study.retention import unconfirmed_retentions
 
+_COMMIT_SECONDS = 60
+"""A request commits within this time of writing its line, or never."""
+
 _log = logging.getLogger(__name__)
 
 
 def replay_journal(tx: Tx, entries: Iterable[JsonObject], secrets: SecretsKey, now: Instant) -> None:
     """At a start, where only the log can tell the operator."""
-    (replay := Replay(tx, secrets, now)).carry_out(entries)
+    (replay := Replay(tx, secrets, now, as_of=now.seconds)).carry_out(entries)
     if done := +replay.changes:
         _log.warning("Lines of the erasure journal that the store lacked were carried out: %s", dict(done))
+    if replay.failed:
+        _log.warning("Lines of requests that had failed were not carried out: %s", dict(replay.failed))
     for study_id in sorted(replay.plans.lost | replay.plans.unreached | replay.plans.undecided):
         _log.warning(
             "The erasure journal has a plan of the study %s that was not carried out, as a request that "
@@ -40,23 +46,28 @@ def replay_journal(tx: Tx, entries: Iterable[JsonObject], secrets: SecretsKey, n
         {*replay.studies.doubtful_closes, *(each.study_id for each in unconfirmed_retentions(tx))}
     ):
         _log.warning(
-            "The study %s was closed from a journal that may lack its amendments, so no retention period "
-            "is running. See `beacon-gate backup retention`.",
+            "The study %s was closed from a journal that does not settle its retention, so no period is "
+            "running. See `beacon-gate backup retention`.",
             study_id,
         )
 
 
 class Replay:
-    """`changes` counts what was done, by kind. A line about nothing in this store changes nothing."""
+    """`changes` counts what was done, by kind. A line about nothing in this store changes nothing.
 
-    def __init__(self, tx: Tx, secrets: SecretsKey, now: Instant) -> None:
+    The store has all that was committed by `as_of`. `failed` counts lines that it shows to have been left by
+    requests that failed.
+    """
+
+    def __init__(self, tx: Tx, secrets: SecretsKey, now: Instant, *, as_of: int) -> None:
         self._tx, self._secrets, self._now = tx, secrets, now
+        self._settled_before = as_of - _COMMIT_SECONDS
         self._ids = cache(
             lambda table: {hashed(each): each for (each,) in tx.stream(f"SELECT id FROM {table}")}
         )
-        self.changes = Counter[str]()
+        self.changes, self.failed = Counter[str](), Counter[str]()
         self.plans = PlanReplay(tx, secrets, self.changes)
-        self.studies = StudyReplay(tx, self.plans)
+        self.studies = StudyReplay(tx, self.plans, self._settled_before)
         self.latecomers = Latecomers(tx, secrets)
         self._steps: dict[str, Callable[[JsonObject, Instant], int]] = {
             "erasure": self._erase,
@@ -80,6 +91,7 @@ class Replay:
         for entry in due:
             store_entry(tx, entry)
         with _reading("A line of the erasure journal"):
+            due = self._without_failed(due)
             self._remember_keys([entry for entry in due if entry["kind"] == "key_rotation"])
             self.plans.follow(due)
             erasures = (entry for entry in due if entry["kind"] == "erasure")
@@ -93,6 +105,17 @@ class Replay:
         for entry in others:
             with _reading(f"The erasure journal's line {entry['id']}"):
                 self.changes[entry["kind"]] += self._steps[entry["kind"]](entry, Instant(entry["at"] * 1000))
+
+    def _without_failed(self, due: list[JsonObject]) -> list[JsonObject]:
+        """A clock may have been set back, so it takes the log too to show that the store went on."""
+        origin, leaves = log_extent(self._tx)
+
+        def has_failed(entry: JsonObject) -> bool:
+            its_origin, its_leaves = entry.get("log", (None, 0))
+            return bool(entry["at"] < self._settled_before and its_origin == origin and its_leaves <= leaves)
+
+        self.failed.update(entry["kind"] for entry in due if has_failed(entry))
+        return [entry for entry in due if not has_failed(entry)]
 
     def _actor(self, entry: JsonObject) -> actors.Actor | None:
         return actors.lock_actor(self._tx, self._ids("actors").get(entry["actor_hash"], ""))

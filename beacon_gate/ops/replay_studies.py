@@ -20,13 +20,14 @@ from beacon_gate.study.studies import Study, get_study, study_ids
 class StudyReplay:
     """Its `steps` come after `plans` have been followed. It keeps what an operator must be told.
 
-    `doubtful_closes` are of studies whose last plan may not be the one that they have here. `excluded_since`
-    has the study and the invitation of each who enrolled after the backup and was excluded.
-    `lost_exclusions` names those who have neither an actor nor an unspent invitation here.
+    `doubtful_closes` are of studies whose last plan may not be the one that they have here, or that the store
+    should have had, being from before `settled_before`. `excluded_since` has the study and the invitation of
+    each who enrolled after the backup and was excluded. `lost_exclusions` names those who have neither an
+    actor nor an unspent invitation here.
     """
 
-    def __init__(self, tx: Tx, plans: PlanReplay) -> None:
-        self._tx, self._plans = tx, plans
+    def __init__(self, tx: Tx, plans: PlanReplay, settled_before: int) -> None:
+        self._tx, self._plans, self._settled_before = tx, plans, settled_before
         self.doubtful_closes: list[str] = []
         self.excluded_since: list[tuple[str, str]] = []
         self.lost_exclusions: set[str] = set()
@@ -42,8 +43,9 @@ class StudyReplay:
             return False
         waive_hold(self._tx, study.id)
         close_for_good(self._tx, study, at)
-        is_sure = study.id not in self._plans.unreached | self._plans.undecided
-        if not is_sure or entry.get("last_digest") != study.plan.digest:  # The period may have been amended.
+        is_reached = study.id not in self._plans.unreached | self._plans.undecided
+        has_its_period = is_reached and entry.get("last_digest") == study.plan.digest
+        if not has_its_period or at.seconds < self._settled_before:
             set_erase_at(self._tx, study, None)
             self.doubtful_closes.append(study.id)
         return True

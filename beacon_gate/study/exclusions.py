@@ -39,7 +39,7 @@ def exclude_for_good(
     if people := [
         [exclusion_name(each.invitation_id), _note_key(each).seal(why)] for each, why in new.items()
     ]:
-        journal.record(tx, "exclusion", now, people=people, is_late=study.status == "closed")
+        journal.record_logged(tx, "exclusion", now, people=people, is_late=study.status == "closed")
     return len(new)
 
 

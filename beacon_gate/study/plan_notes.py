@@ -36,8 +36,11 @@ def supersede_plan(
     secrets = key.decrypt(encrypted, column=SECRETS_COLUMN).decode()
     note = _note_key(tx, study, key).seal([digest, salt, plan, urls, secrets])
     adopt_plan(tx, study, digest)
-    kind = "new_draft" if study.status == "draft" else "amendment"
-    journal.record(tx, kind, now, study_id=study.id, follows=study.plan.digest, note=note)
+    line = {"study_id": study.id, "follows": study.plan.digest, "note": note}
+    if study.status == "draft":
+        journal.record(tx, "new_draft", now, **line)
+    else:
+        journal.record_logged(tx, "amendment", now, **line)
 
 
 def noted_plan(tx: Tx, study: Study, note: str, key: SecretsKey) -> NotedPlan:

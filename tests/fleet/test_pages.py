@@ -20,6 +20,7 @@ from beacon_gate.operation import Context
 from beacon_gate.protocol.refusals import Refusal
 from beacon_gate.server.dashboard.agent_form import AgentForm, shown_fields
 from beacon_gate.server.dashboard.cases import CaseForm
+from tests.fleet.lab import Lab
 from tests.harness.runs import planted, run
 from tests.support.endpoints import HOST, Raw
 from tests.support.gates import LiveGate
@@ -289,6 +290,14 @@ def test_a_negated_case_is_listed_as_one(visitor, agent):
     [listed] = visitor.api.list_cases()["cases"]
     assert (listed["evaluator"], listed["negate"]) == ("contains", True)
     assert "Lamp not contains" in visitor.words("/dashboard/gates")
+
+
+def test_a_regression_run_says_that_its_agent_was_deleted(visitor, agent):
+    visitor.api.case(agent, "Hi", "Hello")
+    page = f"/dashboard/gates/{Lab(visitor.gate).work(visitor.api.run_gate())}"
+    assert f"/dashboard/agents/{agent}" in visitor.page(page)
+    visitor.api.delete_agent(agent)
+    assert (agent in visitor.page(page), " deleted " in visitor.words(page)) == (False, True)
 
 
 def test_a_case_that_cannot_be_evaluated_has_a_warning_its_agent_and_a_way_out(visitor, agent):

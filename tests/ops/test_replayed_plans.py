@@ -102,6 +102,40 @@ def test_where_only_the_clock_can_decide_the_operator_is_told_and_nobody_is_eras
     assert f"CONFIRM THE RETENTION of {study.id}" in told(restored)
 
 
+@pytest.mark.parametrize(
+    ("database", "by"), [("sqlite", "restore"), ("sqlite", "start"), ("postgres", "start")]
+)
+def test_a_decision_that_failed_is_not_made_once_the_store_has_gone_on(disaster, failing, database, by):
+    with LiveGate(disaster.settings(database)) as old:
+        old.clock.advance(-2 * DAY)
+        went_on, lay_idle = (Researcher(old).study(retention_days=1) for _ in range(2))
+        before, person = state(old.settings, went_on), went_on.enroll("a")
+        failing(lambda: went_on.post("/close"))
+        failing(lambda: went_on.amend(title="Failed"))
+        failing(lambda: went_on.post("/exclusions", actor_id=person.id, reason="Failed"))
+        went_on.enroll("a")
+        failing(lambda: lay_idle.post("/close"))
+        create_backup(settings := old.settings, disaster.backup)
+    if by == "restore":
+        settings, restored = disaster.restore(old)
+        assert "the request had failed: closure 1, amendment 1, exclusion 1." in told(restored)
+    with LiveGate(settings) as gate:
+        assert (state(settings, went_on), gate.sql("SELECT * FROM exclusions")) == (before, [])
+        assert state(settings, lay_idle)[::2] == ("closed", None)
+
+
+def test_a_close_under_a_clock_that_was_set_back_is_kept(disaster):
+    with LiveGate(disaster.settings()) as old:
+        study = Researcher(old).study()
+        ok(study.post("/open-links", cohort="a", places=2), 201)
+        study.enroll("a")
+        create_backup(old.settings, disaster.backup)
+        old.clock.advance(-DAY)
+        ok(study.post("/close"))
+    settings, restored = disaster.restore(old)
+    assert (state(settings, study)[0], "Reissue the open link" in told(restored)) == ("closed", False)
+
+
 def test_a_plan_that_is_not_reached_is_named_with_advice_that_can_be_taken(disaster):
     with LiveGate(disaster.settings()) as old:
         running, closed = (Researcher(old).study(retention_days=1) for _ in range(2))

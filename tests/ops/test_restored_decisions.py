@@ -244,7 +244,8 @@ def test_a_close_in_a_released_journal_erases_nobody_until_the_operator_says(set
             in run("restore", sample / "backup.age", "--journal", journal).stdout
         )
     else:
-        run("restore", sample / "backup.age", "--without-journal")
+        told = run("restore", sample / "backup.age", "--without-journal").stdout
+        assert "CHECK THE RETENTION of kept before it is closed. It has retention_days = 1." in told
         shutil.copy(journal, settings.data_dir)
     assert actors_after(2) == 1
     assert "NOT CONFIRMED" in run("retention").stdout

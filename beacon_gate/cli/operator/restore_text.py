@@ -1,7 +1,7 @@
 """What a restore tells its operator: what was kept, what is lost, and what to do."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -17,10 +17,11 @@ _CURES = {
 
 def account_of(restored: "Restored", *, had_journal: bool) -> Iterator[str]:
     yield f"Restored the store of {shown_time(restored.backed_up_at)}: {restored.findings.counts}."
-    replayed = ", ".join(f"{kind.replace('_', ' ')} {count:,}" for kind, count in restored.replayed.items())
     if had_journal and restored.journal_ends_at:
         yield f"The journal ends at {shown_time(restored.journal_ends_at)}. Was anything decided after that?"
-        yield f"Carried out again from the journal: {replayed or 'nothing was needed'}."
+        yield f"Carried out again from the journal: {_by_kind(restored.replayed) or 'nothing was needed'}."
+        if restored.failed:
+            yield f"Not carried out, since the request had failed: {_by_kind(restored.failed)}."
     else:
         yield (
             "WITHOUT A JOURNAL: whoever was deleted or revoked after the backup is back, and later "
@@ -37,7 +38,7 @@ def account_of(restored: "Restored", *, had_journal: bool) -> Iterator[str]:
     yield from _to_reissue(restored)
     for each in restored.unconfirmed:
         yield (
-            f"CONFIRM THE RETENTION of {each.study_id}. The journal closed it, but may lack its amendments. "
+            f"CONFIRM THE RETENTION of {each.study_id}. The journal closed it, but does not settle this. "
             f"Nobody is erased until you set the period (the backup's plan has {planned_days(each)}): "
             f"`backup retention --study {each.study_id} --days N`"
         )
@@ -55,6 +56,10 @@ def erasure_date(retention: "Retention") -> str:
 
 def shown_time(seconds: int) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(seconds))
+
+
+def _by_kind(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{kind.replace('_', ' ')} {count:,}" for kind, count in counts.items())
 
 
 def _of_latecomers(restored: "Restored") -> Iterator[str]:
@@ -94,6 +99,11 @@ def _losses(restored: "Restored") -> Iterator[str]:
             "The backup is of an earlier release, whose journal has no openings, amendments or exclusions. "
             "Any that were made before the upgrade are lost: check each study with `study show`."
         )
+        for study_id, days in restored.periods_to_come.items():
+            yield (
+                f"CHECK THE RETENTION of {study_id} before it is closed. It has retention_days = {days}. If "
+                "that had been changed, change it again now, since a close fixes the day of erasure."
+            )
 
 
 def _of_studies(restored: "Restored") -> Iterator[str]:

@@ -24,24 +24,27 @@ from beacon_gate.settings import SECRETS_KEY_RECIPE, Settings, SettingsError
 from beacon_gate.store.interface import StoreError, Tx
 from beacon_gate.study.holds import held_studies
 from beacon_gate.study.retention import Retention, retentions
-from beacon_gate.study.studies import StudyStatus, get_study, study_ids
+from beacon_gate.study.studies import Study, StudyStatus, get_study
 from beacon_gate.study.tool_tasks import forget_hosts
 from beacon_gate.trap_range.runs import drop_unsealed_runs
 
 _FIRST_TO_JOURNAL_PLANS = 6
 """The schema of the first release whose journal has amendments and exclusions."""
+_CAN_ENROLL = "study_id IN (SELECT id FROM studies WHERE status <> 'closed')"
 
 
 class Restored(NamedTuple):
     """`invitations` counts each study's void tokens. `revoked_actors` are the journal's doing.
 
     They and the void `open_links` are each named by their study's ID and their own.
-    `missing_environments` are by study. `PlanReplay`, `StudyReplay` and `Latecomers` explain the last fields.
+    `periods_to_come` are the retention days of studies that have not closed, and `missing_environments` are
+    by study too. `Replay` and its parts explain the other fields.
     """
 
     backed_up_at: int
     findings: Findings
     replayed: Counter[str]
+    failed: Counter[str]
     invitations: dict[str, int]
     open_links: list[tuple[str, str]]
     api_keys: list[str]
@@ -49,6 +52,7 @@ class Restored(NamedTuple):
     has_new_signing_key: bool
     journal_ends_at: int | None
     is_of_earlier_release: bool
+    periods_to_come: dict[str, int]
     missing_environments: dict[str, str]
     lost_studies: list[str]
     unreached: dict[str, StudyStatus]
@@ -81,7 +85,7 @@ def restore_backup(settings: Settings, path: Path, journal: Path | None) -> Rest
             if journal:
                 _check_journal(tx, journal, entries)
             revoked_before, keys_before = _revoked_actors(tx), signing_keys(tx)
-            (replay := Replay(tx, secrets, now)).carry_out(entries + own_entries)
+            (replay := Replay(tx, secrets, now, as_of=backed_up_at)).carry_out(entries + own_entries)
             revoked = sorted(_revoked_actors(tx) - revoked_before)
             invitations, api_keys = _void_what_may_be_spent(tx, now)
             live = {key.thumbprint for key in signing_keys(tx) if key.retired_at is None}
@@ -89,6 +93,7 @@ def restore_backup(settings: Settings, path: Path, journal: Path | None) -> Rest
                 backed_up_at,
                 check_store(tx, secrets),
                 +replay.changes,
+                replay.failed,
                 invitations,
                 _void_open_links(tx, now),
                 api_keys,
@@ -96,6 +101,7 @@ def restore_backup(settings: Settings, path: Path, journal: Path | None) -> Rest
                 has_new_signing_key=live.isdisjoint(key.thumbprint for key in keys_before),
                 journal_ends_at=max((entry["at"] for entry in entries + own_entries), default=None),
                 is_of_earlier_release=schema < _FIRST_TO_JOURNAL_PLANS,
+                periods_to_come=_periods_to_come(tx),
                 missing_environments=_missing_environments(tx),
                 lost_studies=sorted(replay.plans.lost),
                 unreached=_statuses(tx, replay.plans.unreached),
@@ -142,12 +148,23 @@ def _statuses(tx: Tx, studies: set[str]) -> dict[str, StudyStatus]:
     return {study_id: get_study(tx, study_id).status for study_id in sorted(studies)}
 
 
+def _unclosed(tx: Tx) -> list[Study]:
+    return [
+        get_study(tx, row[0]) for row in tx.all("SELECT id FROM studies WHERE status <> 'closed' ORDER BY id")
+    ]
+
+
+def _periods_to_come(tx: Tx) -> dict[str, int]:
+    return {
+        study.id: days for study in _unclosed(tx) if (days := study.plan.design.retention_days) is not None
+    }
+
+
 def _missing_environments(tx: Tx) -> dict[str, str]:
     return {
         study.id: name
-        for study in (get_study(tx, study_id) for study_id in study_ids(tx, None))
-        if study.status != "closed"
-        and (name := study.plan.design.task.environment)
+        for study in _unclosed(tx)
+        if (name := study.plan.design.task.environment)
         and name not in environment_names(tx, study.workspace_id)
     }
 
@@ -160,7 +177,7 @@ def _revoked_actors(tx: Tx) -> set[tuple[str, str]]:
 
 def _void_what_may_be_spent(tx: Tx, now: Instant) -> tuple[dict[str, int], list[str]]:
     """Tokens are made to expire, so that `roster import --reissue` replaces them and no revoked one."""
-    waiting = "(spent = 0 OR rebinding = 1) AND revoked = 0 AND expires_at > ?"
+    waiting = f"((spent = 0 AND {_CAN_ENROLL}) OR rebinding = 1) AND revoked = 0 AND expires_at > ?"
     invitations = tx.all(
         f"SELECT study_id, COUNT(*) FROM invitations WHERE {waiting} GROUP BY 1", now.seconds
     )
@@ -180,7 +197,8 @@ def _void_what_may_be_spent(tx: Tx, now: Instant) -> tuple[dict[str, int], list[
 
 def _void_open_links(tx: Tx, now: Instant) -> list[tuple[str, str]]:
     """Places given out since the backup would be given again, and to the same panel IDs."""
-    void = "UPDATE open_links SET expires_at = 0 WHERE revoked = 0 AND expires_at > ? RETURNING study_id, id"
+    void = f"""UPDATE open_links SET expires_at = 0 WHERE revoked = 0 AND expires_at > ? AND {_CAN_ENROLL}
+               RETURNING study_id, id"""
     return sorted((study_id, link_id) for study_id, link_id in tx.all(void, now.seconds))
 
 

@@ -179,7 +179,7 @@ def close_study(ctx: Context) -> StudyState:
         close_for_good(ctx.tx, study, ctx.now)
         last = {"study_id": study.id, "last_digest": study.plan.digest}
         for digest in first_digests(ctx.tx, study.plan):  # A backup may have either.
-            ctx.journal.record(ctx.tx, "closure", ctx.now, plan_digest=digest, **last)
+            ctx.journal.record_logged(ctx.tx, "closure", ctx.now, plan_digest=digest, **last)
     return _after_step(ctx)
 
 
