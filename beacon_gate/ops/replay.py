@@ -1,6 +1,7 @@
 """Carrying out the lines of an erasure journal that a store has not: after a crash, or after a restore."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -31,7 +32,7 @@ _log = logging.getLogger(__name__)
 
 def replay_journal(tx: Tx, entries: Iterable[JsonObject], secrets: SecretsKey, now: Instant) -> None:
     """At a start, where only the log can tell the operator."""
-    (replay := Replay(tx, secrets, now, as_of=now.seconds)).carry_out(entries)
+    (replay := Replay(tx, secrets, now)).carry_out(entries)
     if done := +replay.changes:
         _log.warning("Lines of the erasure journal that the store lacked were carried out: %s", dict(done))
     if replay.failed:
@@ -55,13 +56,13 @@ def replay_journal(tx: Tx, entries: Iterable[JsonObject], secrets: SecretsKey, n
 class Replay:
     """`changes` counts what was done, by kind. A line about nothing in this store changes nothing.
 
-    The store has all that was committed by `as_of`. `failed` counts lines that it shows to have been left by
-    requests that failed.
+    The store has all that was ever committed, or else all by `backed_up_at`. `failed` counts the lines that
+    it shows to have been left by requests that failed.
     """
 
-    def __init__(self, tx: Tx, secrets: SecretsKey, now: Instant, *, as_of: int) -> None:
+    def __init__(self, tx: Tx, secrets: SecretsKey, now: Instant, backed_up_at: float = math.inf) -> None:
         self._tx, self._secrets, self._now = tx, secrets, now
-        self._settled_before = as_of - _COMMIT_SECONDS
+        self._settled_before = backed_up_at - _COMMIT_SECONDS
         self._ids = cache(
             lambda table: {hashed(each): each for (each,) in tx.stream(f"SELECT id FROM {table}")}
         )

@@ -26,7 +26,7 @@ class StudyReplay:
     actor nor an unspent invitation here.
     """
 
-    def __init__(self, tx: Tx, plans: PlanReplay, settled_before: int) -> None:
+    def __init__(self, tx: Tx, plans: PlanReplay, settled_before: float) -> None:
         self._tx, self._plans, self._settled_before = tx, plans, settled_before
         self.doubtful_closes: list[str] = []
         self.excluded_since: list[tuple[str, str]] = []

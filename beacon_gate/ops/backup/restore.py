@@ -85,7 +85,7 @@ def restore_backup(settings: Settings, path: Path, journal: Path | None) -> Rest
             if journal:
                 _check_journal(tx, journal, entries)
             revoked_before, keys_before = _revoked_actors(tx), signing_keys(tx)
-            (replay := Replay(tx, secrets, now, as_of=backed_up_at)).carry_out(entries + own_entries)
+            (replay := Replay(tx, secrets, now, backed_up_at)).carry_out(entries + own_entries)
             revoked = sorted(_revoked_actors(tx) - revoked_before)
             invitations, api_keys = _void_what_may_be_spent(tx, now)
             live = {key.thumbprint for key in signing_keys(tx) if key.retired_at is None}
